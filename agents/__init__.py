@@ -1,0 +1,1 @@
+"""What runs on a sensor. Imports only numpy, pyzmq and msgpack."""

@@ -1,0 +1,54 @@
+"""The places where the source may be."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from agents.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square cells, numbered from 0 along x, then along y. Its size does not grow with Θ."""
+
+    left: float
+    bottom: float
+    cell: float
+    columns: int
+    rows: int
+    height: float = 0.0
+
+    @property
+    def count(self) -> int:
+        return self.columns * self.rows
+
+    def points(self, ids: Integers) -> Floats:
+        """The centres of these cells, shape (k, 3)."""
+        row, column = np.divmod(ids.astype(np.int64), self.columns)
+        x = self.left + (column + 0.5) * self.cell
+        y = self.bottom + (row + 0.5) * self.cell
+        return np.column_stack([x, y, np.full(len(ids), self.height)])
+
+
+@dataclass(frozen=True, eq=False)
+class Hypotheses:
+    """All of Θ: `points` has shape (m, 3), and `grid` is None where the points were listed."""
+
+    points: Floats
+    grid: Grid | None = None
+
+    @classmethod
+    def on_grid(cls, grid: Grid) -> Self:
+        return cls(grid.points(np.arange(grid.count)), grid)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def cell(self) -> float:
+        """The side of a cell. A listed hypothesis is a point."""
+        return self.grid.cell if self.grid else 0.0
+
+    def nearest(self, point: Floats) -> int:
+        return int(np.square(self.points - point).sum(axis=1).argmin())

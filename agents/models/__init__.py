@@ -1,0 +1,10 @@
+"""Sensor models. One definition both samples a reading and scores it."""
+
+from agents.models.base import Model, Prediction
+from agents.models.bearing import Bearing
+from agents.models.counts import Counts
+from agents.models.likelihood import Likelihood
+from agents.models.radial import Quadratic, Range, Signal
+from agents.models.sums import Sums
+
+__all__ = ["Bearing", "Counts", "Likelihood", "Model", "Prediction", "Quadratic", "Range", "Signal", "Sums"]

@@ -1,0 +1,150 @@
+"""The interface of a sensor model, with Gaussian noise as its default."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.errors import InputError
+from agents.models.sums import Sums
+from agents.plugins import Named
+
+ENVELOPE_RINGS = 24
+
+
+class Prediction(NamedTuple):
+    """What a sensor expects if the source is at each of k points."""
+
+    mean: Floats  # g
+    variance: Floats  # σ², of one reading
+    static: Floats  # τ², the error that does not average away
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Named, ABC):
+    """One sensor's model. Points have shape (k, 3).
+
+    A subclass gives `name` and `mean`. Its dataclass fields are the keys of the scenario's [model] table,
+    except those in `PER_SENSOR`, which the emulator fills in.
+    """
+
+    family = "model"
+    PER_SENSOR: ClassVar[tuple[str, ...]] = ("position", "offset", "gain")
+
+    position: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    offset: float = 0.0
+    gain: float = 1.0
+    sigma: float = 1.0
+    sigma_per_metre: float = 0.0
+    sigma_static: float = 0.0
+    cell_spread: bool = True
+
+    def __post_init__(self) -> None:
+        self.require_positive("sigma", "gain")
+        self.require_positive("sigma_per_metre", "sigma_static", or_zero=True)
+
+    def require_positive(self, *keys: str, or_zero: bool = False) -> None:
+        for key in keys:
+            value = getattr(self, key)
+            if not (value > 0 or (or_zero and value == 0)):
+                raise InputError(f"model.{key} is {value}. Make it {'0 or more' if or_zero else 'above 0'}.")
+
+    @abstractmethod
+    def mean(self, points: Floats) -> Floats:
+        """The mean reading before calibration, shape (k,)."""
+
+    def noise(self, points: Floats) -> Floats:
+        """The standard deviation of one reading: σ = sigma + sigma_per_metre · d."""
+        return self.sigma + self.sigma_per_metre * self.distance(points)
+
+    def distance(self, points: Floats) -> Floats:
+        apart = points - self.position
+        distance: Floats = np.sqrt(np.einsum("kj,kj->k", apart, apart))
+        return distance
+
+    def difference(self, first: Floats | float, second: Floats | float) -> Floats:
+        """first − second, as readings of this kind are subtracted."""
+        return np.asarray(first - second)
+
+    def gradient(self, points: Floats) -> Floats:
+        """The horizontal gradient of `mean`, shape (k, 2), by central differences."""
+        step = 1e-5 * np.maximum(self.distance(points), 1e-3)
+        shifts = [step[:, None] * axis for axis in np.eye(3)[:2]]
+        changes = [self.difference(self.mean(points + shift), self.mean(points - shift)) for shift in shifts]
+        return np.column_stack(changes) / (2 * step[:, None])
+
+    def expected(self, points: Floats) -> Floats:
+        """The calibrated mean reading: g = gain · mean + offset."""
+        return self.gain * self.mean(points) + self.offset
+
+    def spread(self, points: Floats, cell: float) -> Floats:
+        """The variance of g over a cell of side h, to first order: ‖∇g‖² h² / 12."""
+        slope = self.gradient(points)
+        spread: Floats = np.einsum("kj,kj->k", slope, slope) * ((self.gain * cell) ** 2 / 12)
+        return spread
+
+    def predict(self, points: Floats, cell: float = 0.0) -> Prediction:
+        static = np.full(len(points), float(self.sigma_static) ** 2)
+        if self.cell_spread and cell:
+            static += self.spread(points, cell)
+        return Prediction(self.expected(points), np.square(self.noise(points)), static)
+
+    def draw_level(self, source: Floats, random: np.random.Generator) -> float:
+        """The value that this sensor's readings scatter around for a whole run: g plus its constant error."""
+        return float(random.normal(self.expected(source[None])[0], self.sigma_static))
+
+    def sample(self, source: Floats, level: float, random: np.random.Generator, count: int) -> Floats:
+        return random.normal(level, self.noise(source[None])[0], count)
+
+    def new_sums(self) -> Sums:
+        return Sums()
+
+    def score(self, sums: Sums, prediction: Prediction) -> Floats:
+        """The log-likelihood of n ≥ 1 readings, up to a term that is the same at every point.
+
+            ℓ = −(n − 1) log σ − S / 2σ² − ½ log v − (z̄ − g)² / 2v,    v = σ²/n + τ²
+
+        This is the Gaussian likelihood with one constant error of variance τ² integrated out.
+        """
+        mean, variance, static = prediction
+        residual = self.difference(sums.mean, mean)
+        return _gaussian(sums, variance, variance / sums.count + static, residual * residual)
+
+    def envelope(self, points: Floats, cell: float) -> Floats:
+        """The least and greatest g, σ² and τ² in each ring of points around the sensor, shape (6, rings).
+
+        It lets a sensor bound its likelihood over all of Θ without holding Θ.
+        """
+        by_distance = np.array(self.predict(points, cell))[:, self.distance(points).argsort()]
+        starts = np.unique(np.geomspace(1, len(points), ENVELOPE_RINGS, endpoint=False).astype(int)) - 1
+        return np.vstack([extreme.reduceat(by_distance, starts, 1) for extreme in (np.minimum, np.maximum)])
+
+    def best_fit(self, sums: Sums, envelope: Floats) -> float:
+        """An upper bound c on `score` at every point that the envelope was made from.
+
+        Within a ring, the first two terms of ℓ peak at σ² = S / (n − 1) and the last two at the nearest g and
+        v = (z̄ − g)². Each is clipped to the ring's range.
+        """
+        least_mean, least_variance, least_static, most_mean, most_variance, most_static = envelope
+        n = sums.count
+        variance = np.minimum(np.maximum(sums.scatter / max(n - 1, 1), least_variance), most_variance)
+        gap = np.square(self.gap(sums.mean, least_mean, most_mean))
+        total = np.minimum(
+            np.maximum(gap, least_variance / n + least_static), most_variance / n + most_static
+        )
+        return float(_gaussian(sums, variance, total, gap).max())
+
+    def gap(self, reading: float, least: Floats, most: Floats) -> Floats:
+        """How far a reading is, at least, from every mean between `least` and `most`."""
+        return np.maximum(np.maximum(least - reading, reading - most), 0.0)
+
+
+def _gaussian(sums: Sums, variance: Floats, total: Floats, squared_residual: Floats) -> Floats:
+    twice: Floats = (sums.count - 1) * np.log(variance)
+    twice += sums.scatter / variance
+    twice += np.log(total)
+    twice += squared_residual / total
+    twice *= -0.5
+    return twice

@@ -1,0 +1,46 @@
+"""Angles of arrival."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.models.base import Model
+from agents.models.sums import AngleSums, Sums
+
+UNIFORM_ANGLE_VARIANCE = math.pi**2 / 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bearing(Model):
+    """Radians anticlockwise from +x, from the sensor to the source."""
+
+    name = "bearing"
+    sigma: float = 0.1
+
+    def mean(self, points: Floats) -> Floats:
+        return np.arctan2(points[:, 1] - self.position[1], points[:, 0] - self.position[0])
+
+    def difference(self, first: Floats | float, second: Floats | float) -> Floats:
+        return np.asarray((first - second + math.pi) % math.tau - math.pi)
+
+    def gradient(self, points: Floats) -> Floats:
+        east, north = (points[:, :2] - self.position[:2]).T
+        squared = np.maximum(east * east + north * north, 1e-24)
+        return np.column_stack([-north / squared, east / squared])
+
+    def spread(self, points: Floats, cell: float) -> Floats:
+        """h² / 12r², but no more than an angle that could be anything, as in the sensor's own cell."""
+        squared = np.square(points[:, :2] - self.position[:2]).sum(axis=1)
+        spread: Floats = np.minimum(cell * cell / 12 / np.maximum(squared, 1e-24), UNIFORM_ANGLE_VARIANCE)
+        return spread
+
+    def sample(self, source: Floats, level: float, random: np.random.Generator, count: int) -> Floats:
+        return self.difference(super().sample(source, level, random, count), 0.0)
+
+    def new_sums(self) -> Sums:
+        return AngleSums()
+
+    def gap(self, reading: float, least: Floats, most: Floats) -> Floats:
+        return np.maximum(np.abs(self.difference(reading, (least + most) / 2)) - (most - least) / 2, 0.0)

@@ -1,0 +1,26 @@
+"""A sensor's likelihood over the hypotheses that it holds."""
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.models.base import Model
+
+
+class Likelihood:
+    """Running sums of the readings, and what the model predicts at a fixed set of points."""
+
+    def __init__(self, model: Model, points: Floats, cell: float) -> None:
+        self.model = model
+        self.cell = cell
+        self.sums = model.new_sums()
+        self.prediction = model.predict(points, cell)
+
+    def total(self, points: Floats | None = None) -> Floats:
+        """ℓ of all readings so far: at the held points, or at other points, which are not kept."""
+        prediction = self.prediction if points is None else self.model.predict(points, self.cell)
+        return self.model.score(self.sums, prediction) if self.sums.count else np.zeros(len(prediction.mean))
+
+    def evidence(self, envelope: Floats, points: Floats | None = None) -> Floats:
+        """c − ℓ ≥ 0, where c bounds ℓ over all of Θ: how much the readings speak against each point."""
+        best = self.model.best_fit(self.sums, envelope) if self.sums.count else 0.0
+        return np.maximum(best - self.total(points), 0.0)

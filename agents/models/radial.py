@@ -1,0 +1,76 @@
+"""Models whose mean depends on the distance d alone."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.models.base import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Radial(Model):
+    @abstractmethod
+    def at_distance(self, distance: Floats) -> Floats: ...
+
+    @abstractmethod
+    def slope(self, distance: Floats) -> Floats:
+        """The derivative of `at_distance`."""
+
+    def mean(self, points: Floats) -> Floats:
+        return self.at_distance(self.distance(points))
+
+    def gradient(self, points: Floats) -> Floats:
+        distance = self.distance(points)
+        on_sensor = distance == 0
+        direction = (points[:, :2] - self.position[:2]) / np.where(on_sensor, 1.0, distance)[:, None]
+        direction[on_sensor, 0] = 1.0  # every direction leads away; any one gives the right magnitude
+        gradient: Floats = direction * self.slope(distance)[:, None]
+        return gradient
+
+
+@dataclass(frozen=True, kw_only=True)
+class Range(Radial):
+    """d + bias"""
+
+    name = "range"
+    bias: float = 0.0
+
+    def at_distance(self, distance: Floats) -> Floats:
+        return distance + self.bias
+
+    def slope(self, distance: Floats) -> Floats:
+        return np.ones_like(distance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal(Radial):
+    """Log-distance path loss, in decibels: power − 10 · exponent · log₁₀ max(d, 1)"""
+
+    name = "signal"
+    power: float = -40.0
+    exponent: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("exponent")
+
+    def at_distance(self, distance: Floats) -> Floats:
+        return self.power - 10 * self.exponent * np.log10(np.maximum(distance, 1.0))
+
+    def slope(self, distance: Floats) -> Floats:
+        return np.where(distance < 1, 0.0, -10 * self.exponent / np.log(10) / np.maximum(distance, 1.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quadratic(Radial):
+    """d² / 2, the localisation model of Hashemi, Ghasemi, Vikalo and Topcu (ICML 2019)."""
+
+    name = "quadratic"
+
+    def at_distance(self, distance: Floats) -> Floats:
+        return distance * distance / 2
+
+    def slope(self, distance: Floats) -> Floats:
+        return distance

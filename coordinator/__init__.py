@@ -1,0 +1,1 @@
+"""Plans once, admits sensors, pushes memberships and collects reports."""

@@ -1,0 +1,1 @@
+"""The world, and all that users touch: scenarios, readings, engines, results and commands."""
