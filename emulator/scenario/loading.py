@@ -1,0 +1,155 @@
+"""From a file and `--set` strings to a checked scenario."""
+
+import copy
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from agents.errors import InputError
+from agents.models import Model
+from emulator.scenario import limits
+from emulator.scenario.complaints import complaints
+from emulator.scenario.schema import FILE_KEYS, SECTIONS, ModelSettings, Scenario, parameters_of
+from emulator.scenario.text import decode, read_bytes, shown
+
+Document = dict[str, Any]
+Settings = Sequence[str] | Mapping[str, Any]
+
+REFERENCE_FIELD: Document = {
+    "area": {"x": [0.0, 100.0], "y": [0.0, 75.0], "cell": 5.0},
+    "sensors": {"count": 20},
+    "network": {"degree": 4.5},
+}
+REFERENCE_SOURCE = [42.5, 37.5]
+REFERENCE_NOISE = {"sigma": 1.0, "sigma_per_metre": 0.1}
+
+
+def load_scenario(source: Path | str | Mapping[str, Any] | None = None, settings: Settings = ()) -> Scenario:
+    """Read a TOML file, a mapping of the same shape, or with None the reference field; then apply settings."""
+    if source is None:
+        document = copy.deepcopy(REFERENCE_FIELD)
+    elif isinstance(source, Mapping):
+        document = _plain(source)
+    else:
+        document = _read(Path(source))
+    has_model = "model" in document
+    for key, value in _pairs(settings):
+        _set(document, key, _plain(value))
+    _resolve_paths(document, Path())
+
+    model = document.setdefault("model", {})
+    if "readings" not in document:
+        if source is None:
+            document.setdefault("source", {"at": REFERENCE_SOURCE})
+        if not has_model and isinstance(model, dict) and model.get("kind", "range") == "range":
+            document["model"] = REFERENCE_NOISE | model
+    try:
+        scenario = _validate(document)
+    except InputError as error:
+        if isinstance(source, Path | str):
+            raise InputError(f"{source}: {error}") from None
+        raise
+    if scenario.readings and not model:
+        raise InputError(
+            "Recorded readings need a [model] that says what they measure. "
+            "Add one with its kind and parameters, or fit one with `hypomesh calibrate`."
+        )
+    return scenario
+
+
+def _validate(document: Document) -> Scenario:
+    schema = None
+    try:
+        scenario = Scenario.model_validate(document)
+        schema = parameters_of(Model.named(scenario.model.kind))
+        parameters = dict(schema.model_validate(scenario.model.parameters))
+    except ValidationError as error:
+        raise InputError(complaints(error, schema)) from None
+    model = ModelSettings(kind=scenario.model.kind, **parameters)
+    model.build()  # a model checks its own parameters
+    return scenario.model_copy(update={"model": model})
+
+
+def _read(path: Path) -> Document:
+    try:
+        document = tomllib.loads(decode(read_bytes(path, limits.SCENARIO_BYTES), path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Write key = value, with text and paths in straight quotes, "
+            "a point in decimals, and / in paths."
+        ) from None
+    _resolve_paths(document, path.parent)
+    return document
+
+
+def _plain(value: Any) -> Any:
+    """A copy in TOML's own types, so that callers may pass tuples and NumPy values."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _resolve_paths(document: Document, folder: Path) -> None:
+    for name, key in FILE_KEYS:
+        table = document.get(name)
+        if isinstance(table, dict) and isinstance(table.get(key), str | Path):
+            try:
+                table[key] = (folder / Path(table[key]).expanduser()).resolve()
+            except (ValueError, RuntimeError, OSError) as error:
+                raise InputError(
+                    f"{name}.{key} = {shown(table[key])} is not a usable path: {error}."
+                ) from None
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value; a bare word is a string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text.strip()
+
+
+def _pairs(settings: Settings) -> list[tuple[str, Any]]:
+    if isinstance(settings, Mapping):
+        return list(settings.items())
+    pairs = []
+    for setting in [settings] if isinstance(settings, str) else settings:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"The setting {shown(setting)} has no value. Write KEY=VALUE, as in seed=2.")
+        pairs.append((key.strip(), parse_value(value)))
+    return pairs
+
+
+def _set(document: Document, key: str, value: Any) -> None:
+    """Set a dotted key; a number picks from a list. None removes the key."""
+    parts = key.split(".", 2)  # what follows assignment.capacity is an id, which may hold dots
+    if len(parts) > 1 and parts[0] in SECTIONS and isinstance(table := document.get(parts[0]), dict):
+        for some, others in SECTIONS[parts[0]].EXCLUSIVE:
+            for rival in others if parts[1] in some else some if parts[1] in others else ():
+                table.pop(rival, None)
+        if parts[1] == "capacity" and not isinstance(table.get("capacity"), dict):
+            table.pop("capacity", None)
+    holder: Any = document
+    for depth, part in enumerate(parts, 1):
+        last = depth == len(parts)
+        if isinstance(holder, list) and part.isdecimal() and int(part) < len(holder):
+            if last:
+                holder[int(part)] = value
+            holder = holder[int(part)]
+        elif not isinstance(holder, dict):
+            raise InputError(
+                f"{shown(key)} cannot be set: {'.'.join(parts[: depth - 1])} has no part {shown(part)}. "
+                "Set it whole; the items of a list count from 0."
+            )
+        elif not last:
+            holder = holder.setdefault(part, [] if part == "faults" else {})
+        elif value is None:
+            holder.pop(part, None)
+        else:
+            holder[part] = value

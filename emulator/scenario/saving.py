@@ -1,0 +1,29 @@
+"""A scenario written out with its inputs, so that the folder repeats the run wherever it is moved."""
+
+import shutil
+from pathlib import Path
+
+import tomli_w
+
+from emulator.files import write_whole
+from emulator.scenario.schema import FILE_KEYS, Scenario
+
+
+def save_scenario(scenario: Scenario, folder: Path) -> None:
+    """Write folder/scenario.toml and folder/inputs/. An input that is already there is not copied again."""
+    document = scenario.model_dump(by_alias=True, exclude_none=True)
+    if not scenario.faults:
+        del document["faults"]  # `faults = []` would forbid appending a [[faults]] table
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, key in FILE_KEYS:
+        if original := document.get(name, {}).get(key):
+            relative = f"inputs/{name if key == 'file' else key}{original.suffix}"
+            _copy_once(original, folder / relative)
+            document[name][key] = relative
+    write_whole(folder / "scenario.toml", tomli_w.dumps(document))
+
+
+def _copy_once(original: Path, copy: Path) -> None:
+    if not copy.exists():
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(original, copy.with_name(f".{copy.name}.part")).replace(copy)

@@ -1,0 +1,183 @@
+"""Every key of a scenario. A key left as None is worked out when the world is built."""
+
+import dataclasses
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, get_type_hints
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
+
+from agents.models import Model
+from emulator.scenario import limits
+from emulator.scenario.faults import Fault
+
+
+def _rising(ends: list[float]) -> list[float]:
+    if not ends[0] < ends[1]:
+        raise ValueError(f"write it as [least, greatest], not {ends}")
+    return ends
+
+
+Number = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
+Positive = Annotated[float, Field(gt=0, le=limits.MAGNITUDE)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=360)]
+Count = Annotated[int, Field(ge=1, le=2**62)]
+File = Annotated[Path, Field(strict=False)]
+PAIR = Field(min_length=2, max_length=2)
+RISING = AfterValidator(_rising)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    # Pairs of groups of keys that say the same thing in different ways.
+    EXCLUSIVE: ClassVar[list[tuple[set[str], set[str]]]] = []
+
+    @model_validator(mode="after")
+    def _one_way_only(self) -> Self:
+        given = {key for key, value in self if value is not None}
+        for some, others in self.EXCLUSIVE:
+            if given & some and given & others:
+                raise ValueError(f"give {min(given & some)} or {min(given & others)}, not both")
+        return self
+
+
+class TableSection(Section):
+    """A section that may name a table."""
+
+    file: File | None = None
+    columns: dict[str, str] | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+class Area(TableSection):
+    EXCLUSIVE = [({"file"}, {"x", "y", "lat", "lon", "cell"}), ({"x", "y"}, {"lat", "lon"})]  # noqa: RUF012
+
+    x: Annotated[list[Number], PAIR, RISING] | None = None
+    y: Annotated[list[Number], PAIR, RISING] | None = None
+    lat: Annotated[list[Latitude], PAIR, RISING] | None = None
+    lon: Annotated[list[Longitude], PAIR, RISING] | None = None
+    cell: Positive | None = None
+    height: Number = 0.0
+
+
+class Sensors(TableSection):
+    EXCLUSIVE = [({"file"}, {"count"})]  # noqa: RUF012
+
+    count: Annotated[int, Field(ge=1, le=limits.SENSORS)] | None = None
+    calibration: File | None = None
+    sensing: Count | None = None
+
+
+class Network(TableSection):
+    EXCLUSIVE = [({"file"}, {"radius", "degree"}), ({"radius"}, {"degree"})]  # noqa: RUF012
+
+    radius: Positive | None = None
+    degree: Positive | None = None
+    min_pdr: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class ModelSettings(Section):
+    """`kind`, and that kind's parameters as further attributes."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str = "range"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    def build(self, **per_sensor: Any) -> Model:
+        return Model.named(self.kind)(**self.parameters, **per_sensor)
+
+
+@cache
+def parameters_of(kind: type[Model]) -> type[Section]:
+    """The schema of a model's parameters, from its dataclass fields."""
+    hints = get_type_hints(kind)
+    fields: dict[str, Any] = {}
+    for field in dataclasses.fields(kind):
+        if field.init and field.name not in kind.PER_SENSOR:
+            default = field.default_factory() if callable(field.default_factory) else field.default
+            hint = hints[field.name]
+            # TOML has lists but no tuples, so only plain values are checked strictly.
+            strict = hint in (float, int, bool, str)
+            fields[field.name] = (
+                Number if hint is float else hint,
+                Field(... if default is dataclasses.MISSING else default, strict=strict),
+            )
+    return create_model(kind.__name__, __base__=Section, **fields)
+
+
+class Source(Section):
+    EXCLUSIVE = [({"at"}, {"lat", "lon"})]  # noqa: RUF012
+
+    at: Annotated[list[Number], Field(min_length=2, max_length=3)] | Literal["random", "anywhere"] | None = (
+        None
+    )
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+
+    @model_validator(mode="after")
+    def _whole_position(self) -> Self:
+        if (self.lat is None) != (self.lon is None):
+            raise ValueError("give both lat and lon")
+        return self
+
+
+class Readings(TableSection):
+    file: File
+    period: Positive = 1.0
+    valid: Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], PAIR, RISING] | None = None
+    time_format: str | None = None
+    screen: bool = True
+
+
+class Assignment(Section):
+    capacity: Count | dict[str, Count] | None = None
+    objective: str = "information"
+    solver: Literal["auto", "milp"] = "auto"
+    time_limit: Positive = 60.0
+    file: File | None = None
+
+
+class Inference(Section):
+    rule: str = "tree"
+
+
+class Scenario(Section):
+    """Make one with `load_scenario`, which also checks the model's parameters and resolves paths."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
+    rounds: Annotated[int, Field(ge=1, le=limits.ROUNDS)] | None = None
+    settle_rounds: Annotated[int, Field(ge=0, le=limits.ROUNDS)] = 5000
+    area: Area = Field(default_factory=Area)
+    sensors: Sensors = Field(default_factory=Sensors)
+    network: Network = Field(default_factory=Network)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    source: Source = Field(default_factory=Source)
+    readings: Readings | None = None
+    assignment: Assignment = Field(default_factory=Assignment)
+    inference: Inference = Field(default_factory=Inference)
+    faults: list[Fault] = Field(default_factory=list)
+
+
+SECTIONS: dict[str, type[Section]] = {
+    "area": Area,
+    "sensors": Sensors,
+    "network": Network,
+    "source": Source,
+    "readings": Readings,
+    "assignment": Assignment,
+    "inference": Inference,
+}
+FILE_KEYS = [
+    ("area", "file"),
+    ("sensors", "file"),
+    ("sensors", "calibration"),
+    ("network", "file"),
+    ("readings", "file"),
+    ("assignment", "file"),
+]

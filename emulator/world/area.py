@@ -1,0 +1,110 @@
+"""The hypotheses, and the source among them."""
+
+import math
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.errors import InputError
+from agents.hypotheses import Grid, Hypotheses
+from emulator.scenario import Scenario, limits
+from emulator.scenario.loading import REFERENCE_FIELD
+from emulator.scenario.schema import Area
+from emulator.world.projection import Projection
+from emulator.world.streams import Stream
+
+USUAL_CELLS = 2500  # at least, where the cell is left to us
+MARGIN = 0.1  # of the sensors' greatest extent, on every side
+
+
+def round_down(length: float) -> float:
+    """The nearest of 1, 2, 2.5, 4 and 5 times a power of ten that is not greater."""
+    power = math.floor(math.log10(length))
+    sizes = [float(f"{step}e{power}") for step in (1, 2, 2.5, 4, 5)]
+    return max((size for size in sizes if size <= length), default=sizes[0])
+
+
+def complete_area(area: Area, positions: Floats | None, projection: Projection | None) -> Area:
+    """Fill in the grid's sides and cell: around the sensors if they are listed, or as the reference field."""
+    if area.file:
+        return area
+    x, y, cell = area.x, area.y, area.cell
+    if area.lat or area.lon:
+        if not (area.lat and area.lon and projection):
+            raise InputError(
+                "An area in degrees needs area.lat, area.lon and a sensors file with lat and lon."
+            )
+        east, north = projection.to_metres(*np.meshgrid(area.lat, area.lon))
+        x, y = [float(east.min()), float(east.max())], [float(north.min()), float(north.max())]
+    elif positions is None:
+        reference = REFERENCE_FIELD["area"]
+        cell = cell or (None if x or y else reference["cell"])
+        x, y = x or reference["x"], y or reference["y"]
+    if x and y:
+        cell = cell or _usual_cell(x[1] - x[0], y[1] - y[0])
+    else:
+        assert positions is not None
+        least, most = positions[:, :2].min(axis=0), positions[:, :2].max(axis=0)
+        longest = float((most - least).max()) or 100.0
+        # Sensors along a line still get an area that is half as wide as it is long.
+        margin = np.maximum(MARGIN * longest, (longest / 2 - (most - least)) / 2)
+        step = _usual_cell(*(most - least + 2 * margin))
+        ends = np.column_stack([np.floor((least - margin) / step), np.ceil((most + margin) / step)]) * step
+        x, y = x or ends[0].round(9).tolist(), y or ends[1].round(9).tolist()
+        cell = cell or step
+    return area.model_copy(update={"x": x, "y": y, "cell": cell, "lat": None, "lon": None})
+
+
+def _usual_cell(width: float, depth: float) -> float:
+    return round_down(max(math.sqrt(width * depth / USUAL_CELLS), max(width, depth) / USUAL_CELLS, 1e-9))
+
+
+def make_hypotheses(area: Area, projection: Projection | None) -> Hypotheses:
+    if area.file:
+        from emulator.world.survey import read_candidates
+
+        return Hypotheses(read_candidates(area, projection))
+    assert area.x and area.y and area.cell
+    width, depth = area.x[1] - area.x[0], area.y[1] - area.y[0]
+    # A side that is no multiple of the cell gets one more, so that all of the area is covered.
+    columns, rows = (max(math.ceil(min(side / area.cell, 1e100) - 1e-6), 1) for side in (width, depth))
+    if columns * rows > limits.HYPOTHESES:
+        enough = max(math.sqrt(width * depth / limits.HYPOTHESES), max(width, depth) / limits.HYPOTHESES)
+        raise InputError(
+            f"area.cell = {area.cell:g} makes {float(columns * rows):.3g} hypotheses, and the limit is "
+            f"{limits.HYPOTHESES:,}. Make the cell {enough * 1.1:.2g} or more, or the area smaller."
+        )
+    return Hypotheses.on_grid(Grid(area.x[0], area.y[0], area.cell, columns, rows, area.height))
+
+
+def bounds(hypotheses: Hypotheses) -> tuple[Floats, Floats]:
+    """The least and the greatest x and y of the area."""
+    half = hypotheses.cell / 2
+    flat = hypotheses.points[[0, -1], :2] if hypotheses.grid else hypotheses.points[:, :2]
+    return flat.min(axis=0) - half, flat.max(axis=0) + half
+
+
+def place_source(scenario: Scenario, hypotheses: Hypotheses, projection: Projection | None) -> Floats | None:
+    source, height = scenario.source, scenario.area.height
+    if source.lat is not None:
+        if not projection:
+            raise InputError("source.lat needs a sensors file with lat and lon. In metres, use source.at.")
+        return np.array([*projection.to_metres(source.lat, source.lon), height])
+    if isinstance(source.at, list):
+        pair = np.array(source.at[:2])
+        if projection and pair.any() and np.abs(np.sort(pair) - np.sort(projection.origin)).max() < 0.5:
+            raise InputError(
+                "source.at is in metres, but this looks like degrees. Use source.lat and source.lon."
+            )
+        return np.array([*source.at, height][:3])
+    if scenario.readings:
+        if source.at:
+            raise InputError(
+                f'source.at = "{source.at}" cannot score a recording. Give [x, y] or leave it out.'
+            )
+        return None
+    random = Stream.SOURCE.random(scenario.seed)
+    point: Floats = hypotheses.points[random.integers(len(hypotheses))].copy()
+    if source.at == "anywhere":
+        point[:2] += random.uniform(-0.5, 0.5, 2) * hypotheses.cell
+    return point

@@ -1,0 +1,125 @@
+"""From a scenario to a world. Modules that read tables are imported only if the scenario names one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from agents.arrays import Floats, Integers
+from agents.errors import InputError
+from agents.hypotheses import Hypotheses
+from agents.models import Model
+from emulator.scenario import Scenario
+from emulator.scenario.text import counted, did_you_mean, listed, shown
+from emulator.world.area import bounds, place_source
+from emulator.world.deployment import Deployment, deploy
+from emulator.world.projection import Projection
+from emulator.world.readings import Readings, Simulated
+from emulator.world.remarks import Remarks
+
+SIMULATED_ROUNDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    scenario: Scenario  # with the defaults that depend on the input filled in
+    ids: list[str]
+    models: list[Model]
+    positions: Floats  # (n, 3), metres
+    hypotheses: Hypotheses
+    links: Integers  # (e, 2), i < j, sorted
+    delivery: dict[tuple[int, int], float]  # (sender, receiver), where the links file gives a pdr
+    capacity: Integers
+    source: Floats | None
+    rounds: int
+    readings: Readings
+    notes: list[str]
+    skipped: dict[str, Any]
+    projection: Projection | None
+
+
+def build_world(scenario: Scenario) -> World:
+    """Read and check every input. Raises InputError."""
+    remarks = Remarks()
+    field = deploy(scenario, remarks)
+    scenario, hypotheses = field.scenario, field.hypotheses
+    capacity = _capacity(field)
+    if (scenario.sensors.sensing or 0) > len(field.ids):
+        raise InputError(
+            f"sensors.sensing is {scenario.sensors.sensing}, but there are {len(field.ids)} sensors. Lower it."
+        )
+    models = _models(field, remarks)
+    source = place_source(scenario, hypotheses, field.projection)
+    readings: Readings
+    if scenario.readings:
+        from emulator.world.recording import load_recording
+
+        readings = load_recording(scenario, field.ids, models, hypotheses, remarks)
+    else:
+        assert source is not None
+        readings = Simulated(models, source, scenario.seed, scenario.rounds or SIMULATED_ROUNDS)
+    least, most = bounds(hypotheses)
+    if hypotheses.grid and source is not None and (np.clip(source[:2], least, most) != source[:2]).any():
+        remarks.notes.append("The source is outside the area, so no cell holds it.")
+
+    filled: dict[str, Any] = {"rounds": readings.rounds}
+    if scenario.assignment.capacity is None and not field.capacities:
+        filled["assignment"] = scenario.assignment.model_copy(update={"capacity": int(capacity[0])})
+    if not scenario.readings and scenario.source.at is None and scenario.source.lat is None:
+        filled["source"] = scenario.source.model_copy(update={"at": "random"})
+    return World(
+        scenario=scenario.model_copy(update=filled),
+        ids=field.ids,
+        models=models,
+        positions=field.positions,
+        hypotheses=hypotheses,
+        links=field.links,
+        delivery=field.delivery,
+        capacity=capacity,
+        source=source,
+        rounds=readings.rounds,
+        readings=readings,
+        notes=remarks.notes,
+        skipped=remarks.skipped,
+        projection=field.projection,
+    )
+
+
+def _models(field: Deployment, remarks: Remarks) -> list[Model]:
+    scenario = field.scenario
+    calibration: dict[str, dict[str, float]] = {}
+    if scenario.sensors.calibration:
+        from emulator.world.survey import read_calibration
+
+        calibration = read_calibration(scenario.sensors, field.ids, remarks)
+    models = []
+    for name, position in zip(field.ids, field.positions.tolist(), strict=True):
+        try:
+            models.append(scenario.model.build(position=tuple(position), **calibration.get(name, {})))
+        except InputError as error:
+            cause = str(error).removeprefix("model.")
+            raise InputError(f"{scenario.sensors.calibration}, sensor {shown(name)}: {cause}") from None
+    return models
+
+
+def _capacity(field: Deployment) -> Integers:
+    count, setting = len(field.hypotheses), field.scenario.assignment.capacity
+    if isinstance(setting, int):
+        given = dict.fromkeys(field.ids, setting)
+    else:
+        given = field.capacities | (setting or {})
+    if unknown := sorted(given.keys() - set(field.ids)):
+        raise InputError(
+            f"assignment.capacity names {listed(unknown)}, but there is no such sensor."
+            + (did_you_mean(unknown[0], field.ids) or f" The sensors are {listed(field.ids)}.")
+        )
+    others = max(len(field.ids) - len(given), 1)
+    default = max(-(-count // 3), -(-(count - sum(given.values())) // others))
+    capacity = np.array([min(given.get(name, default), count) for name in field.ids])
+    if capacity.sum() < count:
+        raise InputError(
+            f"The capacity cannot cover the area: {counted(len(capacity), 'sensor')} can hold "
+            f"{capacity.sum():,} of the {count:,} hypotheses. Raise assignment.capacity to "
+            f"{-(-count // len(capacity)):,} or more, add sensors, or use fewer hypotheses (a larger area.cell)."
+        )
+    return capacity
