@@ -1,0 +1,20 @@
+"""Which observations are worth taking: the Van Trees bound and greedy choice.
+
+After Hashemi, Ghasemi, Vikalo and Topcu, "Submodular observation selection and information gathering for
+quadratic models", ICML 2019.
+"""
+
+from coordinator.selection.builders import localisation, phase_retrieval, quadratic
+from coordinator.selection.choose import Selection, select
+from coordinator.selection.fisher import averaged_fisher
+from coordinator.selection.problem import Problem
+
+__all__ = [
+    "Problem",
+    "Selection",
+    "averaged_fisher",
+    "localisation",
+    "phase_retrieval",
+    "quadratic",
+    "select",
+]

@@ -1,0 +1,36 @@
+"""Selection for any sensor model, by averaging its Fisher information over the hypotheses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.hypotheses import Hypotheses
+from agents.models import Model, Quadratic
+from coordinator.selection.problem import Problem, triangular
+
+
+def averaged_fisher(models: Sequence[Model], hypotheses: Hypotheses) -> Problem:
+    """One reading from each sensor about the source's (x, y): Iᵢ = mean over Θ of ∇gᵢ ∇gᵢᵀ / (σᵢ² + τᵢ²).
+
+    The prior has the mean and covariance of Θ. For a quadratic model with constant noise this average is
+    exactly the closed form of `builders`.
+    """
+    points = hypotheses.points
+    centre = points.mean(axis=0)
+    variances, axes = np.linalg.eigh(np.cov(points[:, :2].T, bias=True))
+    # Hypotheses on a line have no variance across it.
+    root = axes * np.sqrt(np.maximum(variances, max(hypotheses.cell**2 / 12, 1e-12)))
+
+    def slopes_at(model: Model, at: Floats) -> Floats:
+        # The cell's spread keeps one cell beside a sensor from ruling the average. A quadratic model is
+        # flattest there, and stays as published.
+        _, variance, static = model.predict(at, 0.0 if isinstance(model, Quadratic) else hypotheses.cell)
+        slope: Floats = model.gradient(at) * (model.gain / np.sqrt(variance + static))[:, None]
+        return slope
+
+    def slopes(x: Floats) -> Floats:
+        return np.vstack([slopes_at(model, np.array([[*x, centre[2]]])) for model in models])
+
+    factors = np.array([triangular(slopes_at(model, points)) for model in models])
+    return Problem(factors @ root / np.sqrt(len(points)), centre[:2], root, slopes)
