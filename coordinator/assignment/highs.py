@@ -1,0 +1,81 @@
+"""The one place that talks to HiGHS."""
+
+from typing import Any
+
+import highspy
+import numpy as np
+
+from agents.arrays import Floats, Integers
+from agents.errors import RunError
+
+
+class Programme:
+    """A linear or mixed-integer programme to maximise. Its rows come first, and columns are added to them."""
+
+    def __init__(self, lower: Floats | Integers, upper: Floats | Integers, **options: Any) -> None:
+        self.highs = highspy.Highs()  # type: ignore[no-untyped-call]
+        # One thread gives repeatable answers, and leaves no pool behind to hang a forked child.
+        self.set(output_flag=False, threads=1, **options)
+        _must(self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize))
+        none = np.zeros(0, dtype=np.int32)
+        _must(
+            self.highs.addRows(
+                len(lower), lower.astype(float), upper.astype(float), 0, none, none, np.zeros(0)
+            )
+        )
+
+    def set(self, **options: Any) -> None:
+        for key, value in options.items():
+            _must(self.highs.setOptionValue(key, value))
+
+    def add_columns(
+        self,
+        values: Floats,
+        upper: Floats | Integers | float,
+        columns: Integers,
+        rows: Integers,
+        entries: Floats | float = 1.0,
+        integer: bool = False,
+    ) -> None:
+        """Variables from 0 to `upper`. Entry t is in row `rows[t]` of the `columns[t]`th new variable."""
+        count, before = len(values), self.highs.getNumCol()
+        order = columns.argsort(kind="stable")
+        starts = columns[order].searchsorted(np.arange(count)).astype(np.int32)
+        limits = np.zeros(count), np.zeros(count) + upper
+        matrix = starts, rows[order].astype(np.int32), (np.zeros(len(rows)) + entries)[order]
+        _must(self.highs.addCols(count, values, *limits, len(rows), *matrix))
+        if integer and count:
+            added = np.arange(before, before + count, dtype=np.int32)
+            _must(self.highs.changeColsIntegrality(count, added, np.ones(count, dtype=np.uint8)))
+
+    def solve(self) -> Floats | None:
+        """The best solution found, if any. Ctrl-C is felt when the solve ends, so keep this for short ones."""
+        self.highs.run()
+        return self._solution()
+
+    def solve_patiently(self) -> Floats | None:
+        """The same, on a thread that Ctrl-C stops."""
+        self.highs.HandleUserInterrupt = True
+        thread = self.highs.startSolve()
+        try:
+            while not self.highs.wait(0.1)[0]:
+                pass
+        except KeyboardInterrupt:
+            self.highs.cancelSolve()
+            thread.join()
+            raise
+        return self._solution()
+
+    @property
+    def duals(self) -> Floats:
+        return np.array(self.highs.getSolution().row_dual)
+
+    def _solution(self) -> Floats | None:
+        if self.highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
+            return None
+        return np.array(self.highs.getSolution().col_value)
+
+
+def _must(status: highspy.HighsStatus) -> None:
+    if status == highspy.HighsStatus.kError:
+        raise RunError("HiGHS refused the assignment problem. Check the model's settings for extreme values.")
