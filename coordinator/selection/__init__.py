@@ -5,7 +5,7 @@ quadratic models", ICML 2019.
 """
 
 from coordinator.selection.builders import localisation, phase_retrieval, quadratic
-from coordinator.selection.choose import Selection, select
+from coordinator.selection.choice import Selection, select, select_indices
 from coordinator.selection.fisher import averaged_fisher
 from coordinator.selection.problem import Problem
 
@@ -17,4 +17,5 @@ __all__ = [
     "phase_retrieval",
     "quadratic",
     "select",
+    "select_indices",
 ]

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.errors import InputError
-from coordinator.selection import localisation, phase_retrieval, quadratic, select, subsets
-from coordinator.selection.choose import choose
+from coordinator.selection import localisation, phase_retrieval, quadratic, select, select_indices, subsets
 from tests.selection.oracle import SIZES, Plain, arrays
 
 criteria = pytest.mark.parametrize("criterion", SIZES)
@@ -35,7 +34,9 @@ def test_greedy_equals_the_plain_implementation(criterion, noise, d, rank):
 @pytest.mark.parametrize(("d", "rank"), [(2, None), (8, 1), (8, 2)])
 def test_pruning_by_eigenvalue_loses_no_winner_among_many(d, rank):
     model = arrays(1, 1500, d, rank)
-    assert choose(quadratic(**model), 4, criterion="eigenvalue") == Plain.of(**model).greedy(4, "eigenvalue")
+    assert select_indices(quadratic(**model), 4, criterion="eigenvalue") == Plain.of(**model).greedy(
+        4, "eigenvalue"
+    )
 
 
 @criteria
@@ -88,7 +89,7 @@ def test_the_largest_eigenvalue_may_have_no_guarantee():
 
 def test_the_trace_breaks_ties_of_the_largest_eigenvalue():
     problem = phase_retrieval(np.diag([1.0, 3, 2]), 1, np.zeros(3), np.eye(3))
-    assert choose(problem, 3, criterion="eigenvalue") == [1, 2, 0]
+    assert select_indices(problem, 3, criterion="eigenvalue") == [1, 2, 0]
 
 
 @criteria
@@ -99,7 +100,7 @@ def test_identical_or_useless_candidates_are_each_picked_once(criterion, method,
     one = arrays(0, 1, 8, rank)
     copies = {key: np.repeat(one[key], 9, axis=0) * scale for key in ("Z", "h")}
     problem = quadratic(**one | copies | {"sigma": 1})
-    assert choose(problem, 7, criterion=criterion, method=method) == list(range(7))
+    assert select_indices(problem, 7, criterion=criterion, method=method) == list(range(7))
 
 
 @criteria
@@ -148,7 +149,7 @@ def test_the_linearised_baseline_chooses_by_slopes_and_is_judged_by_the_true_bou
 
 def test_the_random_baseline_follows_its_seed():
     problem = quadratic(**arrays(0, 30, 2))
-    first, again, other = (choose(problem, 30, method="random", seed=seed) for seed in (1, 1, 2))
+    first, again, other = (select_indices(problem, 30, method="random", seed=seed) for seed in (1, 1, 2))
     assert first == again != other
     assert sorted(first) == list(range(30))
 

@@ -44,7 +44,7 @@ def select(
     seed: int = 0,
 ) -> Selection:
     """Choose k of the problem's observations. `guess` is for "linearised" and `seed` for "random"."""
-    selected = choose(problem, k, criterion=criterion, method=method, guess=guess, seed=seed)
+    selected = select_indices(problem, k, criterion=criterion, method=method, guess=guess, seed=seed)
     bound = prior = Bound.prior(problem)
     gains = []
     for pick in selected:
@@ -78,7 +78,7 @@ def select(
     )
 
 
-def choose(
+def select_indices(
     problem: Problem,
     k: int,
     *,

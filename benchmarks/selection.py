@@ -1,0 +1,100 @@
+"""Greedy selection against inverting one matrix for each candidate: `python -m benchmarks.selection`."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agents.arrays import Floats
+from coordinator.selection import phase_retrieval, quadratic, select
+from coordinator.selection.bound import Criterion
+
+CANDIDATES, DIMENSIONS, PICKS = 10_000, 50, 100
+SAMPLED_PICKS = 3
+SIZES: dict[str, Callable[[Floats], Any]] = {
+    "trace": lambda informations: np.linalg.trace(np.linalg.inv(informations)),
+    "logdet": lambda informations: -np.linalg.slogdet(informations)[1],
+    "eigenvalue": lambda informations: 1 / np.linalg.eigvalsh(informations)[:, 0],
+}
+
+
+def plain_greedy(rows: Floats, prior: Floats, picks: int, criterion: str) -> list[int]:
+    """One factorisation for each candidate and pick, in batches. Candidate i brings rows[i]ᵀ rows[i]."""
+    information = np.linalg.inv(prior)
+    chosen: list[int] = []
+    for _ in range(picks):
+        batches = np.array_split(rows, len(rows) // 50)
+        sizes = np.concatenate([SIZES[criterion](information + batch.mT @ batch) for batch in batches])
+        sizes[chosen] = np.inf
+        chosen.append(int(sizes.argmin()))
+        information += rows[chosen[-1]].T @ rows[chosen[-1]]
+    return chosen
+
+
+def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="run the first row's baseline to the end")
+    full = parser.parse_args().full
+
+    random = np.random.default_rng(1)
+    real, imaginary = random.normal(size=(2, CANDIDATES, DIMENSIONS))
+    mean, cov = np.zeros(DIMENSIONS), np.diag(random.uniform(0.5, 2, DIMENSIONS))
+    sigma = random.uniform(5, 10, CANDIDATES)
+    a = real + 1j * imaginary
+    real_rows = (real * (np.sqrt(real**2 @ cov.diagonal()) / sigma)[:, None])[:, None]
+    complex_rows = np.stack([np.hstack([real, imaginary]), np.hstack([-imaginary, real])], axis=1)
+    complex_rows *= (np.sqrt(abs(a) ** 2 @ cov.diagonal() / 2) / sigma)[:, None, None]
+    dense = real[:, :, None] * real[:, None]
+
+    print(f"Choosing {PICKS} of {CANDIDATES:,} phase-retrieval observations in {DIMENSIONS} dimensions.\n")
+    print("| Problem | Criterion | Hypomesh, s | Plain greedy, s | Ratio | Same picks |")
+    print("|---|---|---|---|---|---|")
+    cases: list[tuple[str, Criterion, Callable[[], Any]]] = [
+        ("real", "trace", lambda: phase_retrieval(real, sigma, mean, cov)),
+        ("real", "logdet", lambda: phase_retrieval(real, sigma, mean, cov)),
+        ("real", "eigenvalue", lambda: phase_retrieval(real, sigma, mean, cov)),
+        ("complex", "trace", lambda: phase_retrieval(a, sigma, mean, cov)),
+        ("real, from dense Z", "trace", lambda: quadratic(dense, 0 * real, sigma, mean, cov)),
+    ]
+
+    def compare(name: str, criterion: Criterion, build: Callable[[], Any], picks: int) -> None:
+        ours, selection = timed(lambda: select(build(), PICKS, criterion=criterion))
+        rows, prior = (complex_rows, np.kron(np.eye(2), cov) / 2) if name == "complex" else (real_rows, cov)
+        theirs, chosen = timed(lambda: plain_greedy(rows, prior, picks, criterion), repeats=1)
+        theirs *= PICKS / picks
+        same = sum(x == y for x, y in zip(chosen, selection.selected, strict=False))
+        print(
+            f"| {name} | {criterion} | {ours:.3f} | {theirs:.0f} | {theirs / ours:.0f} | {same} of {picks} |"
+        )
+
+    for row, case in enumerate(cases):
+        compare(*case, PICKS if full and row == 0 else SAMPLED_PICKS)
+    print("\nWhere the baseline made fewer picks, its time is scaled up: each pick costs it the same.")
+
+    floor, _ = timed(lambda: [real @ cov[:, :2] for _ in range(PICKS)])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "problem.npz")
+        np.savez(path, a=real, sigma=sigma, mean=mean, cov=cov)
+        line = [sys.executable, "-m", "hypomesh", "select", str(path), "-k", str(PICKS)]
+        command, _ = timed(lambda: subprocess.run(line, check=True, capture_output=True))
+    print(f"One pass over the candidates for each pick, and nothing else, takes {floor:.3f} s.")
+    print(f"The first row through `hypomesh select`, from start to exit, takes {command:.2f} s.")
+
+
+if __name__ == "__main__":
+    main()
