@@ -1,8 +1,8 @@
 """Who holds which hypothesis: objectives, solvers, and an independent check of any assignment."""
 
 from coordinator.assignment.objective import Objective
-from coordinator.assignment.planner import assign
+from coordinator.assignment.planner import assign, mps, value_of
 from coordinator.assignment.problem import Assignment, Problem
 from coordinator.assignment.verify import check
 
-__all__ = ["Assignment", "Objective", "Problem", "assign", "check"]
+__all__ = ["Assignment", "Objective", "Problem", "assign", "check", "mps", "value_of"]

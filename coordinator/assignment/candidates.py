@@ -32,10 +32,7 @@ class Candidates:
             for number, group in enumerate(groups):
                 self._patch[group] = number
         self.sensors: Integers = table[self._patch]
-
-        adjacent = np.zeros((len(problem.models),) * 2, dtype=bool)
-        adjacent[*problem.usable_links.T] = True
-        self._linked = (adjacent | adjacent.T)[table[:, :, None], table[:, None, :]]
+        self._linked = problem.adjacent[table[:, :, None], table[:, None, :]]
 
     def linked(self, rows: Integers, slots: Integers) -> Flags:
         """For each hypothesis in `rows`, the slots that have a link to the given one."""

@@ -5,6 +5,7 @@ import numpy as np
 from coordinator.assignment.candidates import Candidates
 from coordinator.assignment.cores import fit_cores, load_of
 from coordinator.assignment.growth import admit
+from coordinator.assignment.master import improve
 from coordinator.assignment.objective import Objective
 from coordinator.assignment.prices import find_prices
 from coordinator.assignment.problem import Assignment
@@ -38,6 +39,9 @@ def decompose(objective: Objective) -> Assignment:
     room = np.maximum(budget - load_of(cores, n), 0)
     admit(scorer, rows, member, room, market.wanted)
     admit(scorer, rows, member, room)
+    if len(rows):
+        improve(scorer, market, rows, member, room)
+        admit(scorer, rows, member, room)
 
     paired = outside[cores[outside, 0] != cores[outside, 1]]
     assignment = Assignment.from_pairs(

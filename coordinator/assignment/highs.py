@@ -1,5 +1,7 @@
 """The one place that talks to HiGHS."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import highspy
@@ -53,7 +55,7 @@ class Programme:
         self.highs.run()
         return self._solution()
 
-    def solve_patiently(self) -> Floats | None:
+    def solve_interruptibly(self) -> Floats | None:
         """The same, on a thread that Ctrl-C stops."""
         self.highs.HandleUserInterrupt = True
         thread = self.highs.startSolve()
@@ -65,6 +67,18 @@ class Programme:
             thread.join()
             raise
         return self._solution()
+
+    def name_columns(self, names: Iterable[str]) -> None:
+        for column, name in enumerate(names):
+            _must(self.highs.passColName(column, name))
+
+    def write(self, path: Path) -> None:
+        _must(self.highs.writeModel(str(path)))
+
+    @property
+    def bound(self) -> float:
+        """What the last integer solve proved."""
+        return float(self.highs.getInfo().mip_dual_bound)
 
     @property
     def duals(self) -> Floats:

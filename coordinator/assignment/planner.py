@@ -2,24 +2,60 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from agents.errors import InputError, RunError
+from coordinator.assignment.compact import compact_mps, solve_compact
 from coordinator.assignment.decomposition import decompose
 from coordinator.assignment.information import Information
 from coordinator.assignment.objective import Objective
 from coordinator.assignment.problem import Assignment, Problem
 from coordinator.assignment.verify import check
 
+MOST_MEMBERSHIPS = 50_000_000
+
 
 def assign(
     problem: Problem, objective: str = Information.name, solver: str = "auto", time_limit: float = 60.0
 ) -> Assignment:
     """Choose the holders of every hypothesis. Only the solver `milp` looks at `time_limit`, in seconds."""
+    if solver not in ("auto", "milp"):
+        raise InputError(f"There is no solver '{solver}'. Choose from auto, milp.")
     goal = Objective.named(objective)(problem)
-    assignment = decompose(goal)
+    _require_fitting_capacity(goal)
+    assignment = decompose(goal) if solver == "auto" else solve_compact(goal, time_limit)
     try:
         check(problem, assignment)
     except InputError as error:
         raise RunError(
             f"The solver '{solver}' made an invalid assignment, which is a bug. {error}"
         ) from error
-    return replace(assignment, value=goal.total(assignment))
+    value = goal.total(assignment)
+    # HiGHS proves its bound to a tolerance, so at the optimum it can be a hair under the value.
+    return replace(assignment, value=value, bound=assignment.bound and max(assignment.bound, value))
+
+
+def value_of(problem: Problem, assignment: Assignment, objective: str = Information.name) -> float:
+    """What a valid assignment is worth."""
+    return Objective.named(objective)(problem).total(assignment)
+
+
+def mps(problem: Problem, objective: str) -> bytes:
+    """The programme that the solver `milp` would solve, as an MPS file."""
+    return compact_mps(Objective.named(objective)(problem))
+
+
+def _require_fitting_capacity(objective: Objective) -> None:
+    problem = objective.problem
+    n, m, total = len(problem.models), len(problem.hypotheses), int(np.sum(problem.room))
+    if total < m:
+        raise InputError(
+            f"The sensors can hold {total:,} of the {m:,} hypotheses. "
+            f"Raise assignment.capacity to {-(-m // n):,} or more."
+        )
+    if objective.fills_capacity and total > MOST_MEMBERSHIPS:
+        raise InputError(
+            f"The sensors would hold {total:,} hypotheses between them, and the limit is {MOST_MEMBERSHIPS:,}. "
+            f"Lower assignment.capacity to {MOST_MEMBERSHIPS // n:,} or less; "
+            f"{-(-10 * m // n):,} gives each hypothesis ten holders."
+        )

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from agents.arrays import Floats, Integers
+from agents.arrays import Flags, Floats, Integers
 from agents.hypotheses import Hypotheses
 from agents.models import Model
 
@@ -36,6 +36,14 @@ class Problem:
         links = self.links.astype(np.int64).reshape(-1, 2)
         usable: Integers = links[(self.room[links] > 0).all(axis=1)]
         return usable
+
+    @cached_property
+    def adjacent(self) -> Flags:
+        """(n, n): which pairs have a usable link."""
+        adjacent = np.zeros((len(self.models),) * 2, dtype=bool)
+        first, second = self.usable_links.T
+        adjacent[first, second] = adjacent[second, first] = True
+        return adjacent
 
     @cached_property
     def neighbours(self) -> list[list[int]]:
