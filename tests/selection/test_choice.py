@@ -16,7 +16,9 @@ seeds = st.integers(0, 10**6)
 
 @criteria
 @pytest.mark.parametrize("noise", [0.01, 1, 30])
-@pytest.mark.parametrize(("d", "rank"), [(1, None), (2, None), (5, None), (6, 1), (9, 2), (13, 3)])
+@pytest.mark.parametrize(
+    ("d", "rank"), [(1, None), (2, None), (5, None), (6, 1), (9, 2), (13, 3), (14, None)]
+)
 def test_greedy_equals_the_plain_implementation(criterion, noise, d, rank):
     model = arrays(d, 40, d, rank, noise)
     plain = Plain.of(**model)
