@@ -9,7 +9,7 @@ from emulator.scenario.faults import Fault
 from emulator.scenario.schema import SECTIONS, Scenario
 from emulator.scenario.text import did_you_mean, shown
 
-_EITHER = {
+_EITHER: dict[tuple[Any, ...], str] = {
     ("source", "at"): 'must be [x, y], [x, y, z], "random" or "anywhere"',
     ("assignment", "capacity"): "must be a whole number of 1 or more, or a table of sensor = number",
 }

@@ -28,7 +28,7 @@ REFERENCE_NOISE = {"sigma": 1.0, "sigma_per_metre": 0.1}
 
 
 def load_scenario(source: Path | str | Mapping[str, Any] | None = None, settings: Settings = ()) -> Scenario:
-    """Read a TOML file, a mapping of the same shape, or with None the reference field; then apply settings."""
+    """Read a TOML file, a mapping of that shape, or with None the reference field; then apply settings."""
     if source is None:
         document = copy.deepcopy(REFERENCE_FIELD)
     elif isinstance(source, Mapping):

@@ -132,6 +132,7 @@ class Readings(TableSection):
     period: Positive = 1.0
     valid: Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], PAIR, RISING] | None = None
     time_format: str | None = None
+    ignore: list[str] | None = None
     screen: bool = True
 
 

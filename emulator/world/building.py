@@ -46,15 +46,16 @@ def build_world(scenario: Scenario) -> World:
     capacity = _capacity(field)
     if (scenario.sensors.sensing or 0) > len(field.ids):
         raise InputError(
-            f"sensors.sensing is {scenario.sensors.sensing}, but there are {len(field.ids)} sensors. Lower it."
+            f"sensors.sensing is {scenario.sensors.sensing}, "
+            f"but there are only {len(field.ids)} sensors. Lower it."
         )
     models = _models(field, remarks)
     source = place_source(scenario, hypotheses, field.projection)
     readings: Readings
     if scenario.readings:
-        from emulator.world.recording import load_recording
+        from emulator.world.recording import read_recording
 
-        readings = load_recording(scenario, field.ids, models, hypotheses, remarks)
+        readings = read_recording(scenario.readings, field.ids, models[0], scenario.rounds, remarks)
     else:
         assert source is not None
         readings = Simulated(models, source, scenario.seed, scenario.rounds or SIMULATED_ROUNDS)
@@ -120,6 +121,6 @@ def _capacity(field: Deployment) -> Integers:
         raise InputError(
             f"The capacity cannot cover the area: {counted(len(capacity), 'sensor')} can hold "
             f"{capacity.sum():,} of the {count:,} hypotheses. Raise assignment.capacity to "
-            f"{-(-count // len(capacity)):,} or more, add sensors, or use fewer hypotheses (a larger area.cell)."
+            f"{-(-count // len(capacity)):,} or more, add sensors, or make area.cell larger."
         )
     return capacity

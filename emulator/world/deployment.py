@@ -68,7 +68,8 @@ def deploy(scenario: Scenario, remarks: Remarks) -> Deployment:
         )
         raise InputError(
             f"The network is not connected: {counted(len(apart), 'sensor')} cannot reach the rest "
-            f"({listed(ids[sensor] for sensor in apart)}). {cure}, or use network.degree, which always connects."
+            f"({listed(ids[sensor] for sensor in apart)}). {cure}, "
+            "or use network.degree, which always connects."
         )
     filled = scenario.model_copy(update={"area": area, "sensors": sensors, "network": network})
     return Deployment(filled, ids, positions, capacities, projection, hypotheses, links, delivery)

@@ -18,7 +18,7 @@ class Readings(ABC):
 
     @abstractmethod
     def block(self, sensor: int, first: int, last: int) -> tuple[Integers, Floats]:
-        """How many readings the sensor takes in each round from `first` to `last`, and their values in order."""
+        """The number of readings in each round from `first` to `last`, and their values in order."""
 
     @abstractmethod
     def since(self, sensor: int, first: int) -> Iterator[Floats]:

@@ -1,4 +1,4 @@
-"""Links from positions. Distances are taken a block of rows at a time, so memory does not grow as n²."""
+"""Links by horizontal distance, taken a block of rows at a time so that memory does not grow as n²."""
 
 import math
 from collections.abc import Iterator
@@ -92,7 +92,7 @@ def cut_off(count: int, links: Integers) -> Integers:
 
 
 def _distances(some: Floats, others: Floats) -> Floats:
-    distances: Floats = np.sqrt(sum(np.square(some[:, [axis]] - others[:, axis]) for axis in range(3)))
+    distances: Floats = np.sqrt(sum(np.square(some[:, [axis]] - others[:, axis]) for axis in range(2)))
     return distances
 
 
@@ -101,7 +101,7 @@ def _upper_triangle(positions: Floats) -> Iterator[tuple[int, Floats]]:
     step = max(PAIRS_AT_ONCE // len(positions), 1)
     for start in range(0, len(positions), step):
         distances = _distances(positions[start : start + step], positions[start:])
-        distances[np.tri(*distances.shape, dtype=bool)] = np.inf
+        distances[np.tri(*distances.shape, dtype=np.bool_)] = np.inf
         yield start, distances
 
 

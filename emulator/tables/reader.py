@@ -1,0 +1,208 @@
+"""The one table reader. Every cell is read as text, and becomes a number only when it is asked for as one."""
+
+import csv
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from agents.arrays import Flags, Floats, Integers
+from agents.errors import InputError
+from emulator.scenario import limits
+from emulator.scenario.text import decode, read_bytes, shown
+from emulator.tables.header import SEPARATORS, Layout, split_unit
+from emulator.tables.writer import FORMULA
+
+HEADER_WITHIN = 60  # lines
+PADDING = ' \t\n"\u00a0\u202f\u3000\u200b\ufeff'
+GAPS = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "--"]
+METRES = {"mm": 1e-3, "cm": 1e-2, "km": 1e3, "ft": 0.3048, "feet": 0.3048, "in": 0.0254, "yd": 0.9144}
+_escaped_formula = re.compile(f"'(?={FORMULA})")
+
+
+def clean_label(text: str) -> str:
+    """An id as we hold it: composed accents, plain spaces, and no apostrophe from `write_csv`."""
+    text = " ".join(unicodedata.normalize("NFC", text.strip(PADDING)).split())
+    return text[1:] if _escaped_formula.match(text) else text
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text. A column is named by our name for it, or by its position."""
+
+    path: Path
+    layout: Layout
+    preamble: list[str]  # the lines above the header
+    separator: str
+    headings: list[str]
+    places: dict[str, int]
+    frame: pl.DataFrame  # columns "0", "1", …, with null for an empty cell, and "line"
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.places
+
+    def text(self, column: str | int) -> pl.Series:
+        return self.frame[str(self._place(column))]
+
+    def fail(self, row: int, cause: str) -> NoReturn:
+        raise InputError(f"{self.path}, line {self.frame['line'][int(row)]}: {cause}")
+
+    def refuse(self, wrong: Flags | pl.Series, column: str | int, cause: str) -> None:
+        """Fail at the first wrong row, if there is one, showing its cell."""
+        if len(rows := np.flatnonzero(np.asarray(wrong))):
+            cell = self.text(column)[int(rows[0])]
+            held = "is empty" if cell is None else f"holds {shown(cell)}"
+            self.fail(rows[0], f"column {shown(self.headings[self._place(column)])} {held}. {cause}")
+
+    def labels(self, column: str, needed: Flags | None = None) -> tuple[list[str], Integers]:
+        """The distinct texts in order of appearance, and for each row the index of its own; −1 if empty."""
+        cells = self.text(column)
+        empty = cells.is_null().to_numpy()
+        self.refuse(empty if needed is None else empty & needed, column, "Fill it in, or delete the row.")
+        written = cells.drop_nulls().unique(maintain_order=True).to_list()
+        index: dict[str, int] = {}
+        codes = [index.setdefault(clean_label(text), len(index)) for text in written]
+        which = cells.replace_strict(written, codes, default=-1, return_dtype=pl.Int32)
+        return list(index), which.to_numpy()
+
+    def unique_labels(self, column: str) -> list[str]:
+        """One name a row, fit to be shown, and no two alike."""
+        names, which = self.labels(column)
+        self.refuse(which != np.arange(len(self)), column, "So does an earlier row. Give each its own name.")
+        self.require_names(column)
+        if names[-1].casefold() in ("total", "totals", "sum", "average"):
+            self.fail(len(self) - 1, f"{shown(names[-1])} looks like a row of totals. Delete or rename it.")
+        return names
+
+    def require_names(self, column: str) -> None:
+        """Names are printed, so none may hold a character that a terminal would act on."""
+        unfit = self.text(column).str.contains(r"[\p{C}&&[^\t\n]]") | (
+            self.text(column).str.len_chars() > 200
+        )
+        self.refuse(unfit, column, "A name has at most 200 characters, and no control characters.")
+
+    def numbers(self, column: str | int, gaps: bool = False) -> Floats:
+        """With `gaps`, an empty cell or one such as NA is NaN, and any size passes."""
+        cells = self.text(column)
+        values = cells.cast(pl.Float64, strict=False)
+        if self.layout.decimal == "," or values.null_count() > cells.null_count():
+            plain = self._plain_numbers(column)
+            values = plain.cast(pl.Float64, strict=False)
+            self.refuse(values.is_null() & plain.is_not_null(), column, "Write a plain number there.")
+        numbers: Floats = values.to_numpy(writable=True)
+        if not gaps:
+            self.refuse(np.isnan(numbers), column, "Write a number there.")
+            self.refuse(np.abs(numbers) > limits.MAGNITUDE, column, f"The limit is ±{limits.MAGNITUDE:g}.")
+        return numbers
+
+    def metres(self, column: str) -> Floats:
+        """Lengths, converted from the unit in the heading, as in 'x (cm)'."""
+        return self.numbers(column) * METRES.get(split_unit(self.headings[self.places[column]])[1], 1.0)
+
+    def _place(self, column: str | int) -> int:
+        return self.places[column] if isinstance(column, str) else column
+
+    def _plain_numbers(self, column: str | int) -> pl.Series:
+        """The column with decimal points, no marks between thousands, and null for its gaps."""
+        cells = self.text(column)
+        if cells.str.contains(r"[^0-9.,eE+-]|^-+$").any():
+            cells = cells.str.normalize("NFKC").str.replace_all("−", "-", literal=True)
+            spaced = cells.str.contains(r"^[+-]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$")
+            cells = cells.str.replace_all("[ '’]", "").zip_with(spaced.fill_null(False), cells)
+            cells = cells.set(cells.str.to_lowercase().is_in(GAPS).fill_null(False), None)
+        decimal = self.layout.decimal or self._decimal_mark(cells, column)
+        other = "." if decimal == "," else ","
+        if (marked := cells.str.contains(other, literal=True)).any():
+            grouped = cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{decimal}]\d*)?$")
+            cause = f"Its decimal mark is {decimal!r} elsewhere. Write every number in one way."
+            self.refuse((marked & ~grouped).fill_null(False), column, cause)
+            cells = cells.str.replace_all(other, "", literal=True)
+        return cells.str.replace(",", ".", literal=True) if decimal == "," else cells
+
+    def _decimal_mark(self, cells: pl.Series, column: str | int) -> str:
+        commas = cells.str.contains(",", literal=True).fill_null(False)
+        if not commas.any():
+            return "."
+        # Only a number like 1,234 can be read in two ways. Any other in the table settles it.
+        point = r"^[+-]?([\d,]*\.\d+|\d{1,3}(,\d{3}){2,})$"
+        comma = r"^[+-]?([\d.]*,(\d{1,2}|\d{4,})|(0|\d{4,}|[\d.]+\.\d{3}),\d+)([eE][+-]?\d+)?$"
+        if self.separator == ";" or cells.str.contains(comma).any():
+            return ","
+        if cells.str.contains(point).any():
+            return "."
+        if self.frame.select(pl.any_horizontal(pl.exclude("line").str.contains(comma).any())).item():
+            return ","
+        setting = f', or set {self.layout.section}.decimal = "," or "."' if self.layout.section else ""
+        self.refuse(
+            commas, column, f"That comma may mark decimals or thousands. Use decimal points{setting}."
+        )
+        return "."
+
+
+def read_table(path: Path, layout: Layout) -> Table:
+    text = decode(read_bytes(path, limits.TABLE_BYTES), path)
+    lines = text[: 2**20].split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
+    header = layout.find_header(lines, path)
+    where = f"{path}, line {header + 1}"
+    try:
+        # Only the separators are shown to the sniffer: a heading may hold any other mark.
+        marks = re.sub(f'"[^"]*"|\\([^()]*\\)|[^{SEPARATORS}]', "", lines[header])
+        separator = csv.Sniffer().sniff(marks, SEPARATORS).delimiter
+        content = text[sum(map(len, lines[:header])) + header :].encode()
+        del text
+        # The header gets one more column, so that longer rows are noticed.
+        frame = pl.read_csv(
+            content.replace(b"\n", separator.encode() + b"\n", 1),
+            has_header=False,
+            separator=separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+    except (csv.Error, pl.exceptions.PolarsError):
+        raise InputError(
+            f"{path} cannot be split into columns. Look for a quotation mark that is not closed, "
+            "or save it again as CSV."
+        ) from None
+    frame.columns = [str(at) for at in range(frame.width)]
+    frame = _tidy(frame, header + 1, quoted=b'"' in content)
+    headings = [clean_label(cell or "") for cell in frame.drop("line").row(0)]
+    places = layout.locate(headings, where)
+    table = Table(path, layout, lines[:header], separator, headings, places, _data_rows(frame, places))
+    if not len(table):
+        raise InputError(f"{path} has a header but no rows. Add some, or name another file.")
+    for beyond in range(max(at for at, heading in enumerate(headings) if heading) + 1, len(headings)):
+        if len(rows := table.text(beyond).is_not_null().arg_true()):
+            table.fail(
+                rows[0],
+                "this row has more cells than the header. Give each column a heading; "
+                "with decimal commas, split the columns by semicolons.",
+            )
+    return table
+
+
+def _tidy(frame: pl.DataFrame, first_line: int, quoted: bool) -> pl.DataFrame:
+    """Strip every cell, make the empty ones null, and number the lines."""
+    line = pl.int_range(first_line, pl.len() + first_line, dtype=pl.UInt32)
+    if quoted:  # a cell may hold line breaks
+        line += (
+            pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cum_sum().shift(fill_value=0)
+        )
+    stripped = pl.all().str.strip_chars(PADDING)
+    return frame.select(pl.when(stripped != "").then(stripped), line=line)
+
+
+def _data_rows(frame: pl.DataFrame, places: dict[str, int]) -> pl.DataFrame:
+    """Without the header and its repeats, empty rows, ruled lines and comments."""
+    ours = [str(place) for place in places.values()]
+    repeat = pl.all_horizontal(pl.col(ours) == pl.col(ours).first())
+    alone = pl.all_horizontal(pl.exclude("line", "0").is_null())
+    comment = pl.col("0").str.starts_with("# ") | (alone & pl.col("0").str.contains("^(#|```|[-=_]+$)"))
+    ruled = pl.all_horizontal(pl.col(ours).str.starts_with("---"))
+    return frame.filter(~(repeat | comment | ruled | (alone & pl.col("0").is_null())).fill_null(False))

@@ -1,0 +1,105 @@
+"""Links from a file: a list, or a K7 trace of link quality."""
+
+import json
+import re
+
+import numpy as np
+
+from agents.arrays import Floats, Integers
+from agents.errors import InputError
+from emulator.scenario import limits
+from emulator.scenario.schema import Network
+from emulator.scenario.text import counted
+from emulator.tables.reader import Table, read_table
+from emulator.world.deployment import generated_ids
+from emulator.world.remarks import Remarks
+from emulator.world.roster import Roster
+from emulator.world.survey import layout_of
+from emulator.world.topology import tidy
+
+
+def read_links(
+    network: Network, ids: list[str] | None, count: int | None, remarks: Remarks
+) -> tuple[list[str], Integers, dict[tuple[int, int], float]]:
+    """The ids (from this file, if there is no sensors file), the links, and their delivery ratios."""
+    assert network.file
+    table = read_table(network.file, layout_of(network, "a links file", [("src", "dst")], ("pdr", "channel")))
+    ids = ids or _own_ids(table, count)
+    roster = Roster(ids)
+    cure = "Correct the name, or add it to the sensors."
+    senders, receivers = (roster.column(table, end, cure).astype(np.int64) for end in ("src", "dst"))
+    table.refuse(senders == receivers, "dst", "That links a sensor to itself. Delete the row.")
+    delivery = {}
+    if "pdr" in table:
+        pairs, ratios = _mean_ratios(table, senders * len(ids) + receivers)
+        directions = zip(*(end.tolist() for end in np.divmod(pairs, len(ids))), strict=True)
+        heard = {pair: ratio for pair, ratio in zip(directions, ratios.tolist(), strict=True) if ratio > 0}
+        both = {pair: ratio for pair, ratio in heard.items() if pair[::-1] in heard}
+        least = network.min_pdr or 0.0
+        delivery = {pair: ratio for pair, ratio in both.items() if min(ratio, both[pair[::-1]]) >= least}
+        one_way, weak = len(heard) - len(both), (len(both) - len(delivery)) // 2
+        remarks.skip(
+            "one_way_links", one_way, f"Dropped {counted(one_way, 'link')} heard in one direction only."
+        )
+        remarks.skip("weak_links", weak, f"Dropped {counted(weak, 'link')} below network.min_pdr.")
+        links = tidy(np.array(list(delivery), dtype=np.int64).reshape(-1, 2))
+    elif network.min_pdr:
+        raise InputError(f"network.min_pdr needs a pdr column, and {table.path} has none. Remove the key.")
+    else:
+        links = tidy(np.column_stack([senders, receivers]))
+    if len(links) > limits.LINKS:
+        raise InputError(
+            f"{table.path} has {len(links):,} links, and the limit is {limits.LINKS:,}. List fewer."
+        )
+    return ids, links, delivery
+
+
+def _own_ids(table: Table, count: int | None) -> list[str]:
+    names = {name for end in ("src", "dst") for name in table.labels(end)[0]}
+    if count and names <= set(generated_ids(count)):
+        return generated_ids(count)
+    if len(names) > limits.SENSORS:
+        raise InputError(f"{table.path} names {len(names):,} sensors, and the limit is {limits.SENSORS:,}.")
+    if count and count != len(names):
+        raise InputError(
+            f"{table.path} names {counted(len(names), 'sensor')}, but sensors.count is {count}. "
+            f"Make it {len(names)}, or leave it out."
+        )
+    table.require_names("src")
+    table.require_names("dst")
+    # Numbers sort by size, so that node 10 follows node 9.
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+
+
+def _mean_ratios(table: Table, pairs: Integers) -> tuple[Integers, Floats]:
+    """Each directed pair's delivery ratio: its mean on each channel, averaged over the channels.
+
+    A K7 trace leaves out the channels on which a link was silent, so they count as 0.
+    """
+    ratios = table.numbers("pdr")
+    table.refuse((ratios < 0) | (ratios > 1), "pdr", "A delivery ratio is from 0 to 1.")
+    channels = _k7_channels(table)
+    channel = np.zeros(len(table), dtype=np.int64)
+    if channels and "channel" in table:
+        names, which = table.labels("channel")
+        channel, channels = which.astype(np.int64), max(channels, len(names))
+    else:
+        channels = 1
+    slots, slot = np.unique(pairs * channels + channel, return_inverse=True)
+    on_channel = np.bincount(slot, ratios) / np.bincount(slot)
+    distinct, pair = np.unique(slots // channels, return_inverse=True)
+    return distinct, np.bincount(pair, on_channel) / channels
+
+
+def _k7_channels(table: Table) -> int:
+    """How many channels the JSON line of a K7 trace lists; 0 for any other file."""
+    for number, line in enumerate(table.preamble, 1):
+        if line.lstrip('" ').startswith("{"):
+            try:
+                return len(json.loads(line)["channels"])
+            except (ValueError, KeyError, TypeError):
+                raise InputError(
+                    f'{table.path}, line {number}: a K7 trace starts with a line of JSON that lists its '
+                    "channels, and this one does not. Restore that line."
+                ) from None
+    return 0

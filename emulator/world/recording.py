@@ -1,0 +1,137 @@
+"""Recorded readings: from a long or wide table to each sensor's readings by round."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from agents.arrays import Floats, Integers
+from agents.errors import InputError
+from agents.models import Bearing, Counts, Model
+from emulator.scenario import limits, schema
+from emulator.scenario.text import counted, listed
+from emulator.tables.header import split_unit
+from emulator.tables.reader import Table, clean_label, read_table
+from emulator.tables.times import read_times
+from emulator.world.readings import Recorded
+from emulator.world.remarks import Remarks
+from emulator.world.roster import IGNORED, Roster
+from emulator.world.survey import layout_of
+
+UNKNOWN_CURE = "Correct the name, add it to the sensors, or list it in readings.ignore."
+
+
+def read_recording(
+    settings: schema.Readings, ids: list[str], model: Model, rounds: int | None, remarks: Remarks
+) -> Recorded:
+    """The valid readings of the first `rounds` rounds, or of all. `model` says what a reading can be."""
+    choices = [("t", "sensor", "value"), ("t",)]
+    table = read_table(settings.file, layout_of(settings, "a readings file", choices))
+    times = read_times(table, "t", settings.time_format)
+    ignore = {clean_label(name) for name in settings.ignore or ()}
+    read = _long if "sensor" in table and "value" in table else _wide
+    rows, sensors, values = read(table, Roster(ids), ignore, remarks)
+    if not len(rows):
+        raise InputError(f"{table.path} holds no readings. Add some, or name another file.")
+    times = times[rows]
+    if not (timed := np.isfinite(times)).all():
+        table.fail(rows[timed.argmin()], "this reading has no time. Fill it in, or delete the row.")
+    taken = _rounds_of(times, settings.period, table, rows)
+    rounds = rounds or int(taken.max())
+
+    late = taken > rounds
+    least, most = settings.valid or (-math.inf, math.inf)
+    invalid = ~late & ((values < least) | (values > most))
+    impossible = ~late & ~invalid & (np.abs(values) > limits.MAGNITUDE)
+    if isinstance(model, Counts):
+        impossible |= ~late & ~invalid & (values < 0)
+    for key, flags, why in [
+        ("late_readings", late, f"after round {rounds:,}"),
+        ("invalid_readings", invalid, "outside readings.valid"),
+        ("impossible_readings", impossible, "that no sensor could give"),
+    ]:
+        count = int(flags.sum())
+        remarks.skip(key, count, f"Skipped {counted(count, 'reading')} {why}.")
+    kept = np.flatnonzero(~(late | invalid | impossible))
+    if not len(kept):
+        raise InputError(f"Every reading in {table.path} was skipped. Check readings.valid, and the values.")
+    if isinstance(model, Bearing) and (np.abs(values[kept]) > 2 * math.tau).mean() > 0.5:
+        raise InputError(
+            f"The bearings in {table.path} look like degrees. Give radians, anticlockwise from +x."
+        )
+    if rounds > 1000 * len(kept):
+        remarks.notes.append("Nearly every round is empty. A longer readings.period would run faster.")
+
+    kept = kept[sensors[kept].argsort(kind="stable")]
+    by_sensor = np.split(kept, sensors[kept].searchsorted(np.arange(1, len(ids))))
+    ordered = [_in_order(own, times, values) for own in by_sensor]
+    if silent := [name for name, own in zip(ids, ordered, strict=True) if not len(own)]:
+        remarks.notes.append(f"There are no readings from {listed(silent)}.")
+    return Recorded([taken[own] for own in ordered], [values[own] for own in ordered], rounds)
+
+
+def _long(
+    table: Table, roster: Roster, ignore: set[str], remarks: Remarks
+) -> tuple[Integers, Integers, Floats]:
+    """For each reading: its row, its sensor and its value."""
+    values = table.numbers("value", gaps=True)
+    present = ~np.isnan(values)
+    sensors = roster.column(table, "sensor", UNKNOWN_CURE, present, ignore)
+    empty = int((~present).sum())
+    remarks.skip("empty_readings", empty, f"Skipped {counted(empty, 'row')} with no value.")
+    rows = np.flatnonzero(present & (sensors != IGNORED))
+    return rows, sensors[rows], values[rows]
+
+
+def _wide(
+    table: Table, roster: Roster, ignore: set[str], remarks: Remarks
+) -> tuple[Integers, Integers, Floats]:
+    where = f"{table.path}, line {len(table.preamble) + 1}"
+    places: dict[int, int] = {}
+    others = []
+    for place, heading in enumerate(table.headings):
+        if place == table.places["t"] or heading in ignore or table.text(place).null_count() == len(table):
+            continue
+        sensor = roster.find(heading)
+        sensor = roster.find(split_unit(heading)[0]) if sensor is None else sensor
+        if sensor is None:
+            others.append(place)
+        elif places.setdefault(sensor, place) != place:
+            raise InputError(f"{where}: sensor {listed([roster.ids[sensor]])} has two columns. Delete one.")
+    if not places:
+        raise InputError(
+            f"{where}: readings need the columns t,sensor,value, or t and a column for each sensor. "
+            f"The header has {listed(filter(None, table.headings))}; sensors are {listed(roster.ids, 3)}. "
+            'To name your own columns, set readings.columns = { sensor = "heading", value = "heading" }.'
+        )
+    for place in others:  # notes may stand beside the readings, but numbers may be a misspelt sensor's
+        if table.headings[place] and table.text(place).str.contains(r"^[-+−]?[\d.,]+([eE][-+]?\d+)?$").any():
+            raise InputError(f"{where}: {roster.unknown(table.headings[place])} {UNKNOWN_CURE}")
+    if others:
+        remarks.notes.append(f"These columns name no sensor: {listed(table.headings[at] for at in others)}.")
+    values = np.stack([table.numbers(place, gaps=True) for place in places.values()])
+    present = ~np.isnan(values)
+    column, rows = np.nonzero(present)
+    return rows, np.array(list(places), dtype=np.int16)[column], values[present]
+
+
+def _rounds_of(times: Floats, period: float, table: Table, rows: Integers) -> Integers:
+    """1 + ⌊(t − t_first) / period⌋, as in decimal arithmetic: 0.3 is three whole periods of 0.1."""
+    first, last = float(times.min()), float(times.max())
+    slack = min(4 * math.ulp(max(abs(first), abs(last))), period / 1000)
+    if not (span := (last - first + slack) / period) < limits.ROUNDS:
+        earliest, latest = (table.frame["line"][int(rows[at])] for at in (times.argmin(), times.argmax()))
+        raise InputError(
+            f"{table.path} spans {span:.3g} rounds, from line {earliest} to line {latest}, and the limit is "
+            f"{limits.ROUNDS:,}. Check those two times, or raise readings.period from {period:g}."
+        )
+    taken: Integers = ((times - first + slack) / period).astype(np.int64) + 1
+    return taken
+
+
+def _in_order(own: Integers, times: Floats, values: Floats) -> Integers:
+    """By time, then by value, so that the order of the file's rows changes nothing."""
+    if (np.diff(times[own]) <= 0).any():
+        order = pl.DataFrame({"t": times[own], "value": values[own]}).select(pl.arg_sort_by("t", "value"))
+        own = own[order.to_series().to_numpy()]
+    return own
