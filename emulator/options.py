@@ -15,3 +15,18 @@ plugin_option = click.option(
     type=click.Path(path_type=Path),
     help="A Python file with your own rule, model or objective.",
 )
+out_option = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="A new or empty folder for the results. By default, one in runs/.",
+)
+pace_option = click.option(
+    "--pace",
+    type=click.FloatRange(0, 3600),
+    default=0.0,
+    metavar="SECONDS",
+    help="Make each round last this long, to leave time for `link` and `status`.",
+)
+run_option = click.option(
+    "--run", "folder", type=click.Path(path_type=Path), help="The run's folder, if several runs are going."
+)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Kind = Literal["cut", "loss", "delay", "duplicate", "bandwidth", "flap", "partition", "crash"]
+Kind = Literal["cut", "loss", "delay", "duplicate", "bandwidth", "flap", "partition", "crash", "heal"]
 
 # For each kind: the keys that it needs, and the others that it takes beside `from` and `until`.
 _ON_LINKS = {"links", "one_way"}
@@ -17,6 +17,7 @@ KEYS: dict[str, tuple[set[str], set[str]]] = {
     "flap": ({"up", "down"}, _ON_LINKS),
     "partition": ({"sensors"}, set()),
     "crash": ({"sensors"}, set()),
+    "heal": (set(), _ON_LINKS | {"sensors"}),
 }
 LONGEST_DELAY = 10_000
 
@@ -61,6 +62,8 @@ class Fault(BaseModel):
                 f"this {self.kind} fault could never start: until = {self.until} is the first healthy round, "
                 f"so it must come after from = {self.first}"
             )
+        if self.kind == "heal" and self.until is not None:
+            raise ValueError("a heal happens once, in round `from`; remove until")
         if self.one_way and not self.links:
             raise ValueError("one_way needs links, each written as [sender, receiver]")
         if self.burst and self.rate and self.rate < 1 and self.burst * (1 - self.rate) < self.rate:

@@ -1,0 +1,91 @@
+"""All that a sensor is told before it starts."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from agents.arrays import Floats, Integers
+from agents.hypotheses import Grid
+from agents.models import Model
+
+# What a neighbour is, on one hypothesis's tree.
+OFF_TREE, PARENT, CHILD = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The hypotheses that a sensor shares with one neighbour, in ascending order on both sides."""
+
+    rows: Integers  # places in `Membership.held`
+    degree: Integers  # the larger of the two ends' degrees among that hypothesis's holders
+    role: Integers  # OFF_TREE, PARENT or CHILD
+
+
+@dataclass(frozen=True, kw_only=True)
+class Membership:
+    """Sensors are numbered from 0 in the order of the scenario."""
+
+    index: int
+    sensor_count: int
+    rule: str
+    model: Model
+    neighbours: dict[int, int]  # each neighbour's degree
+    parent: int | None  # on the planned spanning tree
+    children: list[int]
+    sensing_rounds: int
+    first_round: int = 1  # later for a sensor that restarts
+
+    hypothesis_count: int
+    grid: Grid | None
+    held: Integers  # Θ_i, ascending
+    listed_points: Floats | None  # of `held`, where there is no grid
+
+    # For rules that hold a share of Θ.
+    holder_counts: Integers | None = None
+    overlaps: dict[int, Overlap] = field(default_factory=dict)
+    envelope: Floats = field(default_factory=lambda: np.empty((6, 0)))
+    batch: int = 0  # the most hypotheses to confirm at once
+
+    # For the sink of a centralised rule.
+    all_models: list[Model] = field(default_factory=list)
+
+    @property
+    def cell(self) -> float:
+        return self.grid.cell if self.grid else 0.0
+
+    @property
+    def points(self) -> Floats:
+        """The positions of the held hypotheses, shape (k, 3)."""
+        return self.grid.points(self.held) if self.grid else np.asarray(self.listed_points)
+
+    def metropolis_weights(self) -> dict[int, float]:
+        """A_ij = 1 / (1 + max(d_i, d_j)). With the rest on the diagonal, A is doubly stochastic."""
+        return {j: 1 / (1 + max(len(self.neighbours), degree)) for j, degree in self.neighbours.items()}
+
+    def as_message(self) -> dict[str, Any]:
+        return vars(self) | {
+            "model": _describe(self.model),
+            "all_models": [_describe(model) for model in self.all_models],
+            "grid": self.grid and vars(self.grid),
+            "overlaps": {j: vars(overlap) for j, overlap in self.overlaps.items()},
+        }
+
+    @classmethod
+    def from_message(cls, message: dict[str, Any]) -> Self:
+        rebuilt: dict[str, Any] = {
+            "model": _rebuild(*message["model"]),
+            "all_models": [_rebuild(*model) for model in message["all_models"]],
+            "grid": message["grid"] and Grid(**message["grid"]),
+            "overlaps": {j: Overlap(**overlap) for j, overlap in message["overlaps"].items()},
+        }
+        return cls(**message | rebuilt)
+
+
+def _describe(model: Model) -> tuple[str, dict[str, Any]]:
+    return model.name, asdict(model)
+
+
+def _rebuild(kind: str, settings: dict[str, Any]) -> Model:
+    settings["position"] = tuple(settings["position"])
+    return Model.named(kind)(**settings)

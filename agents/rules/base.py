@@ -1,0 +1,109 @@
+"""The interface of an update rule."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from agents.arrays import Floats, Integers
+from agents.membership import Membership
+from agents.models import Likelihood
+from agents.plugins import Named
+from agents.rules.tally import NO_MASS, Tally, log_sum
+
+
+class Answer(NamedTuple):
+    """Where one sensor believes the source is."""
+
+    hypothesis: int
+    probability: float
+    contributors: bytes = b""  # a bit for each sensor; given only if the answer is exact for their readings
+    tree: int = 0  # which spanning tree added them up
+
+
+class Rule(Named, ABC):
+    """What one sensor does. Each round calls `receive` for every message due, then `sense`, then `step`."""
+
+    family = "rule"
+    # "all": every sensor holds Θ. "share": each holds its planned Θ_i. "sink": one sensor holds Θ.
+    holds: ClassVar[Literal["all", "share", "sink"]] = "all"
+    # Whether the rule keeps trying until every sensor that it can reach has contributed.
+    repairs: ClassVar[bool] = False
+
+    def __init__(self, member: Membership) -> None:
+        self.neighbours = list(member.neighbours)
+        self.held = member.held
+        self.holder_counts = member.holder_counts
+        self.likelihood = Likelihood(member.model, self.scored_points(member), member.cell)
+
+    def scored_points(self, member: Membership) -> Floats:
+        """Where `likelihood` keeps the model's predictions."""
+        return member.points
+
+    @abstractmethod
+    def receive(self, neighbour: int, message: Any) -> None:
+        """Take one message. Raise `MalformedMessage` to have it counted and dropped."""
+
+    def sense(self, readings: Sequence[float]) -> None:
+        """Take this round's readings, of which there is at least one."""
+        self.likelihood.sums.add(readings)
+
+    @abstractmethod
+    def step(self, now: int) -> Mapping[int, Any]:
+        """Update, and return at most one message for each neighbour."""
+
+    @abstractmethod
+    def log_belief(self) -> Floats:
+        """The log-belief in each held hypothesis, up to a constant."""
+
+    @property
+    def done(self) -> bool:
+        """Whether nothing is left to settle, once sensing has ended."""
+        return True
+
+    def tally(self) -> Tally:
+        """This sensor's best hypothesis and its share of Z: Σ μ(θ) / |V(θ)|, or all of it if it holds Θ."""
+        belief = self.log_belief()
+        if not len(belief):
+            return Tally()
+        row = belief.argmax()
+        shares = belief if self.holder_counts is None else belief - np.log(self.holder_counts, dtype=float)
+        return Tally(log_sum(shares), int(self.held[row]), max(float(belief[row]), NO_MASS))
+
+    def answer(self) -> Answer | None:
+        return answer_from(self.tally())
+
+    def snapshot(self) -> tuple[Integers, Floats]:
+        """Hypotheses and their log-beliefs, for the observer."""
+        return self.held, self.log_belief()
+
+    def state(self) -> dict[str, int]:
+        """The bytes that the rule keeps, by purpose."""
+        model = kept_bytes(self.likelihood)
+        return {"model": model, "beliefs": kept_bytes(self) - model}
+
+
+def answer_from(tally: Tally) -> Answer | None:
+    return Answer(tally.best, tally.probability) if tally.best >= 0 else None
+
+
+def kept_bytes(*roots: Any) -> int:
+    """The data that can be reached from these objects: arrays and bytes by their size, 8 for a number."""
+    total, seen, unseen = 0, set(), list(roots)
+    for value in unseen:
+        if isinstance(value, int | float | np.generic):
+            total += 8
+        elif id(value) not in seen and not callable(value):
+            seen.add(id(value))
+            if isinstance(value, np.ndarray):
+                total += value.nbytes
+            elif isinstance(value, bytes | bytearray | str):
+                total += len(value)
+            elif isinstance(value, Mapping):
+                unseen += value.values()
+            elif isinstance(value, Sequence | set | frozenset):
+                unseen += value
+            elif hasattr(value, "__dict__"):
+                unseen += vars(value).values()
+    return total

@@ -1,0 +1,123 @@
+"""One sensor: a rule, its outgoing links and its counters. Both engines drive this class."""
+
+import traceback
+from collections.abc import Sequence
+
+import numpy as np
+
+from agents.arrays import Floats, Integers
+from agents.blocks import Block, Report
+from agents.errors import MalformedMessage
+from agents.links import Link, LinkFault
+from agents.membership import Membership
+from agents.rules import Rule
+from agents.wire import decode_finite, encode
+
+NOTHING: Sequence[bytes] = ()
+
+
+def largest_message(member: Membership) -> int:
+    """Longer messages are dropped. It leaves room for several doubles a hypothesis, and for raw readings."""
+    return 2**24 + 64 * member.hypothesis_count
+
+
+class Sensor:
+    """For each block: `begin`, then `step` and `deliver` for each round, then `report`."""
+
+    def __init__(self, member: Membership) -> None:
+        self.rule = Rule.named(member.rule)(member)
+        self.links = {j: Link() for j in member.neighbours}
+        self.size_limit = largest_message(member)
+        self.inbox: dict[int, Sequence[bytes]] = {}
+        self.peak_state: dict[str, int] = {}
+
+    def begin(self, block: Block) -> None:
+        self.block = block
+        self.ends = [0, *block.reading_counts.cumsum().tolist()]
+        self.readings = block.readings.tolist()
+        self.rounds: list[float] = []
+        self.snapshots: list[tuple[int, Integers, Floats]] = []
+        self.bytes_received = self.rejected = 0
+        for j, link in self.links.items():
+            link.faults = [LinkFault(*fault) for fault in block.faults.get(j, [])]
+            link.receiver_down = j in block.absent
+            link.journal = [] if block.journal else None
+            link.sent = link.dropped = link.bytes = 0
+        self._find_faulty_links()
+
+    def lose_neighbour(self, neighbour: int) -> None:
+        self.links[neighbour].receiver_down = True
+        self._find_faulty_links()
+
+    def _find_faulty_links(self) -> None:
+        self.faulty = {j: link for j, link in self.links.items() if not link.is_plain}
+
+    def deliver(self, neighbour: int, messages: Sequence[bytes]) -> None:
+        """Messages that the next round will see."""
+        self.inbox[neighbour] = messages
+        self.bytes_received += sum(map(len, messages))
+
+    def step(self, now: int) -> dict[int, Sequence[bytes]]:
+        """Run one round. Returns what each link delivers; one with nothing may be left out."""
+        rule = self.rule
+        if self.inbox:
+            self._read_inbox()
+        place = now - self.block.first
+        if readings := self.readings[self.ends[place] : self.ends[place + 1]]:
+            rule.sense(readings)
+
+        outgoing: dict[int, Sequence[bytes]] = {}
+        previous, encoded, size, total = self, NOTHING, 0, 0
+        for j, message in rule.step(now).items():
+            if message is not previous:  # the same message for many neighbours is encoded once
+                previous, encoded = message, (encode(message),)
+                size = len(encoded[0])
+            link = self.links[j]
+            link.sent += 1
+            link.bytes += size
+            total += size
+            outgoing[j] = encoded
+        self.rounds += (*rule.tally(), total, len(outgoing))
+        for j, link in self.faulty.items():
+            outgoing[j] = link.carry(now, outgoing[j][0] if j in outgoing else None)
+
+        if now in self.block.snapshot_rounds:
+            ids, belief = rule.snapshot()
+            self.snapshots.append((now, ids, np.array(belief)))
+            # Not at the end of each block: where blocks end depends on the clock.
+            self.peak_state = self._state()
+        return outgoing
+
+    def _read_inbox(self) -> None:
+        for neighbour in sorted(self.inbox):
+            for data in self.inbox[neighbour]:
+                try:
+                    if len(data) > self.size_limit:
+                        raise MalformedMessage("too long")
+                    self.rule.receive(neighbour, decode_finite(data))
+                except MalformedMessage:
+                    self.rejected += 1
+        self.inbox.clear()
+
+    def _state(self) -> dict[str, int]:
+        return max(self.peak_state, self.rule.state(), key=lambda state: sum(state.values()))
+
+    def report(self) -> Report:
+        links = self.links.values()
+        return Report(
+            rounds=np.array(self.rounds, float).reshape(-1, 5),
+            links=np.array([(link.sent, link.dropped, link.bytes) for link in links], int).reshape(-1, 3),
+            bytes_received=self.bytes_received,
+            rejected=self.rejected,
+            snapshots=self.snapshots,
+            journal={j: link.journal for j, link in self.links.items() if link.journal},
+            state=self._state() if self.block.closing else self.peak_state,
+            done=self.rule.done,
+            answer=self.rule.answer(),
+            beliefs=self.rule.snapshot() if self.block.closing else None,
+        )
+
+
+def describe_failure(error: BaseException) -> str:
+    """The traceback of an exception in a rule or model, as Python prints it."""
+    return "".join(traceback.format_exception(error)).rstrip()

@@ -1,0 +1,109 @@
+"""Messages as bytes: msgpack, with NumPy arrays as extension types."""
+
+import math
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from agents.arrays import Floats, Integers
+from agents.errors import MalformedMessage
+
+# The extension code of a one-dimensional array is its type's place in this list.
+_TYPES = [
+    np.dtype(name)
+    for name in ("<f4", "<f8", "<f2", "u1", "<u2", "<u4", "<u8", "i1", "<i2", "<i4", "<i8", "?")
+]
+_CODES = {dtype: code for code, dtype in enumerate(_TYPES)}
+_SHAPED = 64  # [shape, flat array]
+
+
+def _pack_numpy(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray) or value.dtype not in _CODES:
+        raise TypeError(f"a message holds numbers, text, bytes, lists, dicts and arrays, not {value!r}")
+    if value.ndim == 1:
+        return tuple.__new__(msgpack.ExtType, (_CODES[value.dtype], value.tobytes()))
+    return msgpack.ExtType(_SHAPED, encode([value.shape, value.ravel()]))
+
+
+def _unpack_numpy(code: int, data: bytes) -> Any:
+    if code == _SHAPED:
+        shape, flat = msgpack.unpackb(data, ext_hook=_unpack_flat)
+        return flat.reshape(shape)
+    return _unpack_flat(code, data)
+
+
+def _unpack_flat(code: int, data: bytes) -> Any:
+    if not 0 <= code < len(_TYPES):
+        raise ValueError(f"unknown array type {code}")
+    return np.frombuffer(data, _TYPES[code])
+
+
+def encode(message: Any) -> bytes:
+    data: bytes = msgpack.packb(message, default=_pack_numpy, buf_size=1024)
+    return data
+
+
+def decode(data: bytes) -> Any:
+    """Arrays come back read-only, and tuples as lists."""
+    try:
+        return msgpack.unpackb(data, ext_hook=_unpack_numpy, strict_map_key=False)
+    except (ValueError, TypeError, AttributeError, OverflowError, msgpack.UnpackException) as error:
+        raise MalformedMessage(f"undecodable: {error}") from error
+
+
+def decode_finite(data: bytes) -> Any:
+    """As `decode`, for a neighbour's message, in which NaN and infinity have no place."""
+    message = decode(data)
+    unseen = [message]
+    for value in unseen:
+        kind = type(value)
+        if kind is list:
+            unseen += value
+        elif kind is np.ndarray:
+            if value.dtype.kind == "f" and np.count_nonzero(np.isfinite(value)) != value.size:
+                raise MalformedMessage("an array is not finite")
+        elif kind is float:
+            if not math.isfinite(value):
+                raise MalformedMessage("a number is not finite")
+        elif kind is dict:
+            unseen += value.values()
+    return message
+
+
+def is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def is_floats(value: Any, length: int | None = None) -> bool:
+    return _is_vector(value, "f", length)
+
+
+def is_indices(value: Any, length: int | None = None) -> bool:
+    return _is_vector(value, "u", length)
+
+
+def _is_vector(value: Any, kind: str, length: int | None) -> bool:
+    return (
+        type(value) is np.ndarray
+        and value.dtype.kind == kind
+        and value.ndim == 1
+        and (length is None or len(value) == length)
+    )
+
+
+def require(condition: object, what: str) -> None:
+    """Refuse a neighbour's message unless `condition` holds."""
+    if not condition:
+        raise MalformedMessage(what)
+
+
+def compact(log_values: Floats) -> Any:
+    """Single precision where that keeps a log-probability right to 10⁻³, and double elsewhere."""
+    return log_values.astype(np.float32) if np.abs(log_values).max(initial=0) < 1e4 else log_values
+
+
+def below(indices: Integers, limit: int) -> bool:
+    return int(indices.max(initial=0)) < limit

@@ -1,0 +1,1 @@
+"""Two ways to run the same sensors: a process each, or all in this one."""

@@ -1,0 +1,56 @@
+"""All sensors in this process, with the same encoding and links as real ones."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from agents.blocks import Block, Report
+from agents.membership import Membership
+from agents.sensor import Sensor, describe_failure
+from agents.wire import decode, encode
+from coordinator.engine import sensor_failure
+
+
+class Inline:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.sensors: dict[int, Sensor] = {}
+        self.lost: dict[int, str] = {}
+
+    def pid_of(self, sensor: int) -> None:
+        return None
+
+    def start(self, members: Mapping[int, Membership]) -> None:
+        for index, member in members.items():
+            try:
+                # Through the wire, so that a rule sees exactly what it would in a process.
+                self.sensors[index] = Sensor(Membership.from_message(decode(encode(member.as_message()))))
+            except Exception as error:
+                raise sensor_failure(self.names[index], describe_failure(error)) from None
+
+    def crash(self, sensors: Iterable[int]) -> None:
+        for index in sensors:
+            del self.sensors[index]
+
+    def run(self, blocks: Mapping[int, Block]) -> dict[int, Report]:
+        if not blocks:
+            return {}
+        sensors = self.sensors
+        for index, block in blocks.items():
+            sensors[index].begin(block)
+        reports = {}
+        try:
+            for now in range(block.first, block.last + 1):
+                sent = {}
+                for index in blocks:
+                    sent[index] = sensors[index].step(now)
+                for sender, outgoing in sent.items():
+                    for receiver, messages in outgoing.items():
+                        if messages:
+                            sensors[receiver].deliver(sender, messages)
+            for index in blocks:
+                reports[index] = sensors[index].report()
+        except Exception as error:
+            raise sensor_failure(self.names[index], describe_failure(error)) from None
+        return reports
+
+    def close(self) -> None:
+        self.sensors.clear()
