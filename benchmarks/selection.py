@@ -12,8 +12,11 @@ from typing import Any
 import numpy as np
 
 from agents.arrays import Floats
-from coordinator.selection import phase_retrieval, quadratic, select
+from agents.models import Likelihood
+from coordinator.selection import averaged_fisher, phase_retrieval, quadratic, select, select_indices
 from coordinator.selection.bound import Criterion
+from emulator.scenario import load_scenario
+from emulator.world import World, build_world
 
 CANDIDATES, DIMENSIONS, PICKS = 10_000, 50, 100
 SAMPLED_PICKS = 3
@@ -49,8 +52,15 @@ def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="run the first row's baseline to the end")
-    full = parser.parse_args().full
+    parser.add_argument("--accuracy", action="store_true", help="measure errors on scenarios instead")
+    arguments = parser.parse_args()
+    if arguments.accuracy:
+        accuracy()
+    else:
+        speed(arguments.full)
 
+
+def speed(full: bool) -> None:
     random = np.random.default_rng(1)
     real, imaginary = random.normal(size=(2, CANDIDATES, DIMENSIONS))
     mean, cov = np.zeros(DIMENSIONS), np.diag(random.uniform(0.5, 2, DIMENSIONS))
@@ -94,6 +104,41 @@ def main() -> None:
         command, _ = timed(lambda: subprocess.run(line, check=True, capture_output=True))
     print(f"One pass over the candidates for each pick, and nothing else, takes {floor:.3f} s.")
     print(f"The first row through `hypomesh select`, from start to exit, takes {command:.2f} s.")
+
+
+def accuracy() -> None:
+    """How far the most likely cell is from the source, when 5 of the reference field's 20 sensors sense."""
+    print("| Model | Averaged Fisher, m | Random, m | Averaged bound, m |\n|---|---|---|---|")
+    for kind, sigma in ("quadratic", 50), ("range", 1), ("bearing", 0.1), ("signal", 3), ("counts", 1):
+        errors = []
+        for seed in range(100):
+            world = build_world(load_scenario(None, {"seed": seed, "model.kind": kind, "model.sigma": sigma}))
+            points, random = world.hypotheses.points, np.random.default_rng(seed)
+            problem = averaged_fisher(world.models, world.hypotheses)
+            choices = [select_indices(problem, 5, method=way, seed=seed) for way in ("greedy", "random")]
+            choices.append(least_mean_bound(world, problem.root @ problem.root.T, 5))
+            for source in random.uniform(0, [100, 75, 0], (10, 3)):
+                scores = []
+                for model in world.models:
+                    likelihood = Likelihood(model, points, world.hypotheses.cell)
+                    likelihood.sums.add(model.sample(source, model.draw_level(source, random), random, 20))
+                    scores.append(likelihood.total())
+                found = points[np.array(scores)[np.array(choices)].sum(axis=1).argmax(axis=1)]
+                errors.append(np.linalg.norm(found - source, axis=1))
+        print(f"| {kind} | " + " | ".join(f"{error:.2f}" for error in np.mean(errors, axis=0)) + " |")
+
+
+def least_mean_bound(world: World, prior: Floats, picks: int) -> list[int]:
+    """A rival that inverts the information at each hypothesis first, and averages afterwards."""
+    points = world.hypotheses.points
+    slopes = np.array([model.gradient(points) / model.noise(points)[:, None] for model in world.models])
+    each = slopes[..., None] * slopes[..., None, :]
+    chosen: list[int] = []
+    for _ in range(picks):
+        sizes = SIZES["trace"](np.linalg.inv(prior) + each[chosen].sum(axis=0) + each).mean(axis=1)
+        sizes[chosen] = np.inf
+        chosen.append(int(sizes.argmin()))
+    return chosen
 
 
 if __name__ == "__main__":

@@ -6,12 +6,14 @@ import numpy as np
 
 from agents.arrays import Floats
 from agents.hypotheses import Hypotheses
-from agents.models import Model, Quadratic
+from agents.models import Model
 from coordinator.selection.problem import Problem, triangular
 
 
 def averaged_fisher(models: Sequence[Model], hypotheses: Hypotheses) -> Problem:
-    """One reading from each sensor about the source's (x, y): Iᵢ = mean over Θ of ∇gᵢ ∇gᵢᵀ / (σᵢ² + τᵢ²).
+    """What one reading from each sensor says about the source's (x, y).
+
+        Iᵢ = mean over Θ of ∇gᵢ ∇gᵢᵀ / (σᵢ² + sigma_static²)
 
     The prior has the mean and covariance of Θ. For a quadratic model with constant noise this average is
     exactly the closed form of `builders`.
@@ -23,9 +25,7 @@ def averaged_fisher(models: Sequence[Model], hypotheses: Hypotheses) -> Problem:
     root = axes * np.sqrt(np.maximum(variances, max(hypotheses.cell**2 / 12, 1e-12)))
 
     def slopes_at(model: Model, at: Floats) -> Floats:
-        # The cell's spread keeps one cell beside a sensor from ruling the average. A quadratic model is
-        # flattest there, and stays as published.
-        _, variance, static = model.predict(at, 0.0 if isinstance(model, Quadratic) else hypotheses.cell)
+        _, variance, static = model.predict(at)
         slope: Floats = model.gradient(at) * (model.gain / np.sqrt(variance + static))[:, None]
         return slope
 

@@ -132,7 +132,7 @@ def test_other_models_average_their_fisher_information(kind):
     for point in FIELD.points:
         ends = [model.expected(point + np.outer([1e-5, -1e-5], axis)) for axis in np.eye(3)[:2]]
         slope = np.array([(high - low) / 2e-5 for high, low in ends])
-        _, variance, static = model.predict(point[None], 5)
+        _, variance, static = model.predict(point[None])
         total += np.outer(slope, slope) / (variance + static)
     assert informations(averaged_fisher([model], FIELD))[0] == pytest.approx(total / len(FIELD), rel=1e-5)
 

@@ -1,0 +1,1 @@
+"""The papers' experiments, run afresh. Each module has `reproduce(folder) -> list[Finding]`."""
