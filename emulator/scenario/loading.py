@@ -27,8 +27,15 @@ REFERENCE_SOURCE = [42.5, 37.5]
 REFERENCE_NOISE = {"sigma": 1.0, "sigma_per_metre": 0.1}
 
 
-def load_scenario(source: Path | str | Mapping[str, Any] | None = None, settings: Settings = ()) -> Scenario:
-    """Read a TOML file, a mapping of that shape, or with None the reference field; then apply settings."""
+def load_scenario(
+    source: Path | str | Mapping[str, Any] | None = None,
+    settings: Settings = (),
+    recording: Path | None = None,
+) -> Scenario:
+    """Read a TOML file, a mapping of that shape, or with None the reference field; then apply settings.
+
+    `recording` is the readings file to use if neither names one.
+    """
     if source is None:
         document = copy.deepcopy(REFERENCE_FIELD)
     elif isinstance(source, Mapping):
@@ -38,6 +45,8 @@ def load_scenario(source: Path | str | Mapping[str, Any] | None = None, settings
     has_model = "model" in document
     for key, value in _pairs(settings):
         _set(document, key, _plain(value))
+    if recording and isinstance(readings := document.setdefault("readings", {}), dict):
+        readings.setdefault("file", recording)
     _resolve_paths(document, Path())
 
     model = document.setdefault("model", {})

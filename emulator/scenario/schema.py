@@ -52,7 +52,7 @@ class TableSection(Section):
 
 
 class Area(TableSection):
-    EXCLUSIVE = [({"file"}, {"x", "y", "lat", "lon", "cell"}), ({"x", "y"}, {"lat", "lon"})]  # noqa: RUF012
+    EXCLUSIVE = [({"file"}, {"x", "y", "lat", "lon", "cell"}), ({"x", "y"}, {"lat", "lon"})]
 
     x: Annotated[list[Number], PAIR, RISING] | None = None
     y: Annotated[list[Number], PAIR, RISING] | None = None
@@ -63,7 +63,7 @@ class Area(TableSection):
 
 
 class Sensors(TableSection):
-    EXCLUSIVE = [({"file"}, {"count"})]  # noqa: RUF012
+    EXCLUSIVE = [({"file"}, {"count"})]
 
     count: Annotated[int, Field(ge=1, le=limits.SENSORS)] | None = None
     calibration: File | None = None
@@ -71,7 +71,7 @@ class Sensors(TableSection):
 
 
 class Network(TableSection):
-    EXCLUSIVE = [({"file"}, {"radius", "degree"}), ({"radius"}, {"degree"})]  # noqa: RUF012
+    EXCLUSIVE = [({"file"}, {"radius", "degree"}), ({"radius"}, {"degree"})]
 
     radius: Positive | None = None
     degree: Positive | None = None
@@ -112,7 +112,7 @@ def parameters_of(kind: type[Model]) -> type[Section]:
 
 
 class Source(Section):
-    EXCLUSIVE = [({"at"}, {"lat", "lon"})]  # noqa: RUF012
+    EXCLUSIVE = [({"at"}, {"lat", "lon"})]
 
     at: Annotated[list[Number], Field(min_length=2, max_length=3)] | Literal["random", "anywhere"] | None = (
         None

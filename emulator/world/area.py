@@ -14,13 +14,13 @@ from emulator.world.projection import Projection
 from emulator.world.streams import Stream
 
 USUAL_CELLS = 2500  # at least, where the cell is left to us
-MARGIN = 0.1  # of the sensors' greatest extent, on every side
+MARGIN = 0.15  # of the sensors' greatest extent, on every side
 
 
 def round_down(length: float) -> float:
-    """The nearest of 1, 2, 2.5, 4 and 5 times a power of ten that is not greater."""
+    """The nearest round number that is not greater."""
     power = math.floor(math.log10(length))
-    sizes = [float(f"{step}e{power}") for step in (1, 2, 2.5, 4, 5)]
+    sizes = [float(f"{step}e{power}") for step in (1, 1.5, 2, 2.5, 3, 4, 5, 8)]
     return max((size for size in sizes if size <= length), default=sizes[0])
 
 
@@ -82,6 +82,17 @@ def bounds(hypotheses: Hypotheses) -> tuple[Floats, Floats]:
     half = hypotheses.cell / 2
     flat = hypotheses.points[[0, -1], :2] if hypotheses.grid else hypotheses.points[:, :2]
     return flat.min(axis=0) - half, flat.max(axis=0) + half
+
+
+def holds(hypotheses: Hypotheses, point: Floats) -> bool:
+    """Whether a point is in the area. Listed hypotheses have no outside."""
+    return not hypotheses.grid or bool((np.clip(point[:2], *bounds(hypotheses)) == point[:2]).all())
+
+
+def grid_of_blocks(grid: Grid, block: int) -> Grid:
+    """A grid over the same area, whose cells are `block` cells wide."""
+    columns, rows = -(-grid.columns // block), -(-grid.rows // block)
+    return Grid(grid.left, grid.bottom, grid.cell * block, columns, rows, grid.height)
 
 
 def place_source(scenario: Scenario, hypotheses: Hypotheses, projection: Projection | None) -> Floats | None:

@@ -11,7 +11,7 @@ from agents.hypotheses import Hypotheses
 from agents.models import Model
 from emulator.scenario import Scenario
 from emulator.scenario.text import counted, did_you_mean, listed, shown
-from emulator.world.area import bounds, place_source
+from emulator.world.area import holds, place_source
 from emulator.world.deployment import Deployment, deploy
 from emulator.world.projection import Projection
 from emulator.world.readings import Readings, Simulated
@@ -54,13 +54,15 @@ def build_world(scenario: Scenario) -> World:
     readings: Readings
     if scenario.readings:
         from emulator.world.recording import read_recording
+        from emulator.world.screening import screen
 
         readings = read_recording(scenario.readings, field.ids, models[0], scenario.rounds, remarks)
+        if scenario.readings.screen:
+            readings = screen(readings, field.ids, models, hypotheses, remarks)
     else:
         assert source is not None
         readings = Simulated(models, source, scenario.seed, scenario.rounds or SIMULATED_ROUNDS)
-    least, most = bounds(hypotheses)
-    if hypotheses.grid and source is not None and (np.clip(source[:2], least, most) != source[:2]).any():
+    if source is not None and not holds(hypotheses, source):
         remarks.notes.append("The source is outside the area, so no cell holds it.")
 
     filled: dict[str, Any] = {"rounds": readings.rounds}

@@ -99,7 +99,7 @@ def _k7_channels(table: Table) -> int:
                 return len(json.loads(line)["channels"])
             except (ValueError, KeyError, TypeError):
                 raise InputError(
-                    f'{table.path}, line {number}: a K7 trace starts with a line of JSON that lists its '
+                    f"{table.path}, line {number}: a K7 trace starts with a line of JSON that lists its "
                     "channels, and this one does not. Restore that line."
                 ) from None
     return 0

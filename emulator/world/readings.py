@@ -1,7 +1,7 @@
 """Each sensor's readings, served in blocks of rounds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -80,3 +80,9 @@ class Recorded(Readings):
 
     def since(self, sensor: int, first: int) -> Iterator[Floats]:
         yield self.values[sensor][self.taken[sensor].searchsorted(first) :]
+
+    def without(self, sensors: Collection[int]) -> "Recorded":
+        taken = [own[:0] if sensor in sensors else own for sensor, own in enumerate(self.taken)]
+        return Recorded(
+            taken, [own[: len(kept)] for own, kept in zip(self.values, taken, strict=True)], self.rounds
+        )

@@ -31,6 +31,8 @@ def read_recording(
     ignore = {clean_label(name) for name in settings.ignore or ()}
     read = _long if "sensor" in table and "value" in table else _wide
     rows, sensors, values = read(table, Roster(ids), ignore, remarks)
+    if ignored := sorted(ignore & set(ids)):
+        remarks.notes.append(f"readings.ignore leaves out {listed(ignored)}.")
     if not len(rows):
         raise InputError(f"{table.path} holds no readings. Add some, or name another file.")
     times = times[rows]
@@ -65,7 +67,9 @@ def read_recording(
     kept = kept[sensors[kept].argsort(kind="stable")]
     by_sensor = np.split(kept, sensors[kept].searchsorted(np.arange(1, len(ids))))
     ordered = [_in_order(own, times, values) for own in by_sensor]
-    if silent := [name for name, own in zip(ids, ordered, strict=True) if not len(own)]:
+    if silent := [
+        name for name, own in zip(ids, ordered, strict=True) if not len(own) and name not in ignore
+    ]:
         remarks.notes.append(f"There are no readings from {listed(silent)}.")
     return Recorded([taken[own] for own in ordered], [values[own] for own in ordered], rounds)
 

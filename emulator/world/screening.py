@@ -1,0 +1,167 @@
+"""Recorded readings that the model could not have drawn are set aside before any sensor sees them.
+
+Each test wrongly fires with a probability near 10⁻¹⁰, so clean data passes untouched.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from agents.arrays import Flags, Floats
+from agents.hypotheses import Grid, Hypotheses
+from agents.models import Counts, Model
+from agents.models.sums import AngleSums
+from emulator.scenario.text import counted, listed
+from emulator.world.area import bounds, grid_of_blocks
+from emulator.world.evidence import Evidence, summarise
+from emulator.world.readings import Recorded
+from emulator.world.remarks import Remarks
+from emulator.world.search import Surface, score_points, search
+
+DEVIATIONS = 6.5  # a normal variable strays this far with probability 8 × 10⁻¹¹
+STUCK_CHANCE = 1e-12
+LEAST_REPEAT_RATE = 0.02
+MAD_TO_SIGMA = 1.4826
+MEDIAN_EFFICIENCY = 2 / math.pi
+PROBES = 1024
+FEWEST_JUDGES = 4  # two sensors fix a place, and two more check it
+MOST_ODD = 8
+
+
+def screen(
+    recorded: Recorded, ids: list[str], models: Sequence[Model], hypotheses: Hypotheses, remarks: Remarks
+) -> Recorded:
+    taken, values = list(recorded.taken), list(recorded.values)
+
+    def set_aside(flagged: dict[int, Flags], key: str, why: str) -> None:
+        counts = {ids[sensor]: int(flags.sum()) for sensor, flags in flagged.items() if flags.any()}
+        for sensor, flags in flagged.items():
+            if ids[sensor] in counts:
+                taken[sensor], values[sensor] = taken[sensor][~flags], values[sensor][~flags]
+        total = counted(sum(counts.values()), "reading")
+        remarks.skip(key, counts, f"Set aside {total} of {listed(counts)}: {why}.")
+
+    probes, side = _probes(hypotheses)
+    usual = usual_repeat_rate(values)
+    stuck = {at: stuck_readings(values[at], model, probes, usual) for at, model in enumerate(models)}
+    set_aside(stuck, "stuck_readings", "stuck at one value")
+    wild = {at: wild_readings(values[at], model, probes, side) for at, model in enumerate(models)}
+    set_aside(wild, "wild_readings", "too far from the sensor's other readings for its noise")
+    evidence = Evidence.of(models, {at: summarise(model, [values[at]]) for at, model in enumerate(models)})
+    odd = {sensor: np.ones(len(values[sensor]), dtype=bool) for sensor in odd_sensors(evidence, hypotheses)}
+    set_aside(odd, "odd_readings", "at odds with the place that the other sensors agree on")
+    return Recorded(taken, values, recorded.rounds)
+
+
+def _probes(hypotheses: Hypotheses) -> tuple[Floats, float]:
+    """Points that stand for the area, and the side of the square that each stands for."""
+    if not (grid := hypotheses.grid):
+        return hypotheses.points, 0.0
+    coarse = grid_of_blocks(grid, math.ceil(math.sqrt(grid.count / PROBES)))
+    return coarse.points(np.arange(coarse.count)), coarse.cell
+
+
+def usual_repeat_rate(values: Sequence[Floats]) -> float:
+    """How often an ordinary sensor gives the same value twice running, by rounding or by holding it."""
+    rates = sorted(((own[1:] == own[:-1]).sum() + 1) / len(own) for own in values if len(own) > 1)
+    return max(float(rates[(len(rates) - 1) // 2]), LEAST_REPEAT_RATE) if rates else 1.0
+
+
+def stuck_readings(values: Floats, model: Model, probes: Floats, usual: float) -> Flags:
+    """Runs of one value that are too long for both the model and the other sensors."""
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
+    lengths = np.diff(starts, append=len(values))
+    repeat = np.full(len(starts), usual)
+    if isinstance(model, Counts):
+        # At any rate, P(k) ≤ 1 / √(2πk). P(0) = e^(−rate), and a constant error may leave no rate at all.
+        nothing = 1.0 if model.sigma_static else math.exp(-model.expected(probes).min() / 2)
+        level = values[starts]
+        repeat = np.maximum(
+            repeat, np.where(level < 1, nothing, 1 / np.sqrt(math.tau * np.maximum(level, 1)))
+        )
+    return np.repeat((lengths - 1) * np.log(repeat) < math.log(STUCK_CHANCE), lengths)
+
+
+def wild_readings(values: Floats, model: Model, probes: Floats, side: float) -> Flags:
+    """Readings far from their sensor's median, by the model's noise and by the sensor's own."""
+    if len(values) < 2:
+        return np.zeros(len(values), dtype=bool)
+    middle, deviations = about_median(values, model)
+    weight = MEDIAN_EFFICIENCY * len(values)  # the median is worth this many readings
+    reach = DEVIATIONS * math.sqrt(1 + 1 / weight)
+    # Of two readings neither can outvote the other, so their spread says nothing about the noise.
+    own = MAD_TO_SIGMA * float(np.median(np.abs(deviations))) if len(values) > 2 else 0.0
+    wild: Flags = np.abs(deviations) > reach * own
+    if isinstance(model, Counts):
+        wild[wild] = _poisson_deviance(values[wild], middle, weight) > DEVIATIONS**2
+        return wild
+    # The noise is the greatest at any place that could give this median.
+    mean, variance, static = model.predict(probes, 0.0)
+    slack = variance / weight + static + (model.spread(probes, side) if side else 0.0)
+    possible = np.square(model.difference(middle, mean)) < DEVIATIONS**2 * slack
+    noise = math.sqrt((variance[possible] if possible.any() else variance).max())
+    wild &= np.abs(deviations) > reach * noise
+    return wild
+
+
+def about_median(values: Floats, model: Model) -> tuple[float, Floats]:
+    """The median, and each reading less the median. Angles are first unwrapped around their mean."""
+    start = summarise(model, [values]).mean if isinstance(model.new_sums(), AngleSums) else 0.0
+    middle = start + float(np.median(model.difference(values, start)))
+    return middle, model.difference(values, middle)
+
+
+def _poisson_deviance(counts: Floats, median: float, weight: float) -> Floats:
+    """Twice the log-likelihood ratio against one rate for a count and `weight` others at the median.
+
+    A Poisson rate is within 1 of its median, so the median is first moved that far towards the count.
+    """
+    level = np.clip(counts, max(median - 1, 0.0), median + 1)
+    pooled = np.maximum((counts + weight * level) / (1 + weight), 1e-100)
+    own, others = (part * np.log(np.maximum(part, 1e-100) / pooled) for part in (counts, level))
+    deviance: Floats = 2 * (own + weight * others)
+    return deviance
+
+
+def odd_sensors(evidence: Evidence, hypotheses: Hypotheses) -> list[int]:
+    """Sensors whose mean reading fits no place that the others agree on, worst first.
+
+    Places well outside the area are tried too, so that no sensor is blamed for an area in the wrong place.
+    """
+    least, most = bounds(hypotheses)
+    heights = hypotheses.points[:, 2]
+    side = 3 * float((most - least).max() or 1.0) / 32
+    left, bottom = (least + most) / 2 - 16 * side
+    wide = Grid(left, bottom, side, 32, 32, float(heights[0]))
+
+    def locate(some: Evidence) -> tuple[Surface, Floats]:
+        surface = (
+            search(some, wide) if heights.min() == heights.max() else score_points(some, hypotheses.points)
+        )
+        return surface, some.misfits(some.predict(surface.peak, surface.size))
+
+    odd: list[int] = []
+    allowed = min(len(evidence) // 4, MOST_ODD)
+    while len(odd) < allowed and len(evidence) > FEWEST_JUDGES:
+        surface, misfits = locate(evidence)
+        if misfits.sum() < DEVIATIONS**2 or misfits.max() < min(len(evidence) / 4, DEVIATIONS**2 / 2):
+            break
+        # A sensor that drags the peak to itself fits well there, so the nearest is suspected with the worst.
+        nearest = np.argmin([model.distance(surface.peak)[0] for model in evidence.models])
+        suspects = sorted({int(nearest), *np.argsort(-misfits)[:2].tolist()})
+        trials = [(at, *locate(evidence.without(at))) for at in suspects]
+        at, surface, others = min(trials, key=lambda trial: trial[2].sum())
+        rest = evidence.without(at)
+        own = evidence.misfits(evidence.predict(surface.peak, max(surface.size, hypotheses.cell)))[at]
+        if min(own, misfits.sum() - others.sum()) < DEVIATIONS**2 * _typical_excess(others):
+            break
+        odd.append(evidence.sensors[at])
+        evidence = rest
+    return odd
+
+
+def _typical_excess(misfits: Floats) -> float:
+    """The misfit for each degree of freedom, without the worst tenth, who may be odd sensors too."""
+    typical = np.sort(misfits)[: len(misfits) - len(misfits) // 10]
+    return max(float(typical.sum()) / (len(typical) - 2), 1.0)

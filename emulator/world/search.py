@@ -1,0 +1,82 @@
+"""The likelihood over the plane, in squares that are split until they are finer than its peaks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.hypotheses import Grid
+from agents.models import Prediction
+from emulator.world.area import grid_of_blocks
+from emulator.world.evidence import Evidence
+
+MOST_SCORES = 1_000_000  # sensors times squares, in one step
+MOST_SQUARES = 20_000
+FEW_SQUARES = 600  # so few that a call costs more than its arithmetic
+MOST_STEPS = 40
+HOPELESS = 12.0  # log-likelihood below the best
+ALWAYS_KEPT = 6
+RESOLVED = 1.2  # variance across a doubled square, over the noise, summed over the sensors
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Squares of side `size` that hold all but a negligible part of the likelihood; points if it is 0."""
+
+    points: Floats
+    size: float
+    scores: Floats
+
+    @property
+    def peak(self) -> Floats:
+        """The best point, shape (1, 3)."""
+        return self.points[[self.scores.argmax()]]
+
+
+def room_for(evidence: Evidence) -> int:
+    """How many points one step may score."""
+    return min(max(MOST_SCORES // len(evidence), 256), MOST_SQUARES)
+
+
+def score_points(evidence: Evidence, points: Floats, size: float = 0.0) -> Surface:
+    batches = np.array_split(points, -(-len(points) // room_for(evidence)))
+    scores = [evidence.scores(evidence.predict(batch, size)).sum(axis=0) for batch in batches]
+    return Surface(points, size, np.concatenate(scores))
+
+
+def search(evidence: Evidence, grid: Grid) -> Surface:
+    """Squares are the grid's cell times a power of two, so each is inside one cell or made of whole cells."""
+    room, block = room_for(evidence), 1
+    while grid_of_blocks(grid, block).count > min(room, 8 * FEW_SQUARES):
+        block *= 2
+    coarse = grid_of_blocks(grid, block)
+    points, size = coarse.points(np.arange(coarse.count)), coarse.cell
+    far_corner = np.array([grid.left + grid.columns * grid.cell, grid.bottom + grid.rows * grid.cell])
+    for _ in range(MOST_STEPS):
+        # Scoring each square as one of twice the side keeps a source in its very corner in play.
+        prediction = evidence.predict(points, 2 * size)
+        scores = evidence.scores(prediction)
+        total = scores.sum(axis=0)
+        best = int(total.argmax())
+        excess = evidence.excess(prediction, best)
+        spread, noise = _spread_and_noise(evidence, prediction, best)
+        kept = total >= total[best] - HOPELESS * excess - 0.75 * float((spread / (spread + noise)).sum())
+        # Beside a sensor its mean is far from linear, so no square is dropped on one sensor's word alone.
+        forgiving = total - (scores - scores.max(axis=1, keepdims=True)).min(axis=0)
+        kept[np.argsort(-forgiving, kind="stable")[:ALWAYS_KEPT]] = True
+        points = points[kept]
+        if 4 * len(points) > room or (size <= grid.cell and (spread / noise).sum() < RESOLVED * excess):
+            break
+        parts = 4 if 16 * len(points) <= FEW_SQUARES else 2
+        size /= parts
+        steps = (np.arange(parts) - (parts - 1) / 2) * size
+        shifts = np.array([(x, y, 0.0) for y in steps for x in steps])
+        points = (points[:, None] + shifts).reshape(-1, 3)
+        points = points[(points[:, :2] - size / 2 < far_corner - min(size, grid.cell) / 2).all(axis=1)]
+    return score_points(evidence, points, size)
+
+
+def _spread_and_noise(evidence: Evidence, prediction: Prediction, point: int) -> tuple[Floats, Floats]:
+    """The two parts of each sensor's v at one point: what the square's size adds, and the rest."""
+    there = Prediction(*(part[:, point] for part in prediction))
+    return evidence.spread(there), there.variance / evidence.counts + evidence.models[0].sigma_static ** 2
