@@ -85,7 +85,7 @@ def _holders(text: str) -> list[Any]:
         )
     if str(document.get("format", FORMAT)) not in (f"{FORMAT}", f"{FORMAT}.0"):
         raise InputError(
-            f"The format is {shown(document['format'])}, and only {FORMAT} can be read. Run `hypomesh plan` again."
+            f"The format is {shown(document['format'])}, and only {FORMAT} can be read. Plan again."
         )
     holders: list[Any] = document["holders"]
     return holders

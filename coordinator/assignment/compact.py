@@ -37,7 +37,7 @@ def solve_compact(objective: Objective, time_limit: float) -> Assignment:
 
 
 def compact_mps(objective: Objective) -> bytes:
-    """The programme in MPS format. Variables are y_SENSOR_HYPOTHESIS, b_LINK_…, f_LINK_… and g_LINK_…."""
+    """The programme in MPS format. Variables are y_I_V, b_I_J_V, and the flows f_I_J_V and g_I_J_V."""
     programme, problem = _formulate(objective), objective.problem
     sensors, links = map(str, range(len(problem.models))), [f"{i}_{j}" for i, j in problem.links.tolist()]
     programme.name_columns(

@@ -51,9 +51,11 @@ def _grant(problem: Problem, kinds: Integers, asked: Integers, m: int) -> Intege
         np.append(np.zeros(n), m),
         np.append(problem.room, m),
         mip_rel_gap=0.0,
-        mip_abs_gap=0.4,
+        mip_abs_gap=0.002,
         mip_max_nodes=200,
     )
+    # These two heuristics double the time when capacity is exactly enough for pairs.
+    programme.set(mip_heuristic_run_feasibility_jump=False, mip_heuristic_run_root_reduced_cost=False)
     # All that are kept together count for half a pair.
     programme.add_columns(paired + 0.5 / m, asked, columns, rows, integer=True)
     programme.add_columns(paired + 0.0, m, columns, rows, integer=True)

@@ -8,10 +8,11 @@ from coordinator.assignment.growth import admit
 from coordinator.assignment.master import improve
 from coordinator.assignment.objective import Objective
 from coordinator.assignment.prices import find_prices
-from coordinator.assignment.problem import Assignment
+from coordinator.assignment.problem import Assignment, Problem
 from coordinator.assignment.spread import spread
 
 SMALL_NETWORK = 32  # up to here, every sensor is tried for every hypothesis
+SMALL_PROBLEM = 64, 1500  # and up to this many sensors, if there are no more hypotheses than this
 FEWEST_CANDIDATES = 20
 MOST_CANDIDATES = 48
 CANDIDATES_PER_HOLDER = 3
@@ -20,9 +21,12 @@ CANDIDATES_PER_HOLDER = 3
 def decompose(objective: Objective) -> Assignment:
     problem = objective.problem
     n, m = len(problem.models), len(problem.hypotheses)
+    if objective.fills_capacity and problem.room.min() == m and _is_connected(problem):
+        return Assignment(np.arange(m + 1) * n, np.tile(np.arange(n), m))
     holders = problem.room.sum() / m
     width = int(np.clip(CANDIDATES_PER_HOLDER * holders, FEWEST_CANDIDATES, MOST_CANDIDATES))
-    candidates = Candidates(problem, n if n <= SMALL_NETWORK else width)
+    small = n <= SMALL_NETWORK or (n <= SMALL_PROBLEM[0] and m <= SMALL_PROBLEM[1])
+    candidates = Candidates(problem, n if small else width)
     scorer = objective.scorer(candidates)
     budget = problem.room
     if objective.fills_capacity and not candidates.complete:
@@ -50,3 +54,11 @@ def decompose(objective: Objective) -> Assignment:
         np.concatenate([candidates.sensors[member], cores[outside, 0], cores[paired, 1]]),
     )
     return spread(problem, assignment) if objective.fills_capacity else assignment
+
+
+def _is_connected(problem: Problem) -> bool:
+    reached = latest = {0}
+    while latest:
+        latest = {other for sensor in latest for other in problem.neighbours[sensor]} - reached
+        reached = reached | latest
+    return len(reached) == len(problem.models)

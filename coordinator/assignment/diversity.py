@@ -101,6 +101,7 @@ def _poisson_entropy(rate: Floats, gaussian: Floats) -> Floats:
 
 
 class _TreeScorer(Scorer):
+    window = 3000  # the value is nearly linear, so small errors in the prices cost much
     patience = 3
 
     def __init__(self, objective: Diversity, candidates: Candidates) -> None:
@@ -114,7 +115,7 @@ class _TreeScorer(Scorer):
 
 
 class _TreeGrowth:
-    """A newcomer hangs on by its heaviest link. That may understate its gain, as rewiring the tree can add more."""
+    """A newcomer hangs on by its heaviest link. Rewiring the tree may gain more, which `values` counts."""
 
     def __init__(self, scorer: _TreeScorer, rows: Integers, member: Flags) -> None:
         self.scorer, self.rows = scorer, rows

@@ -36,7 +36,7 @@ def values(scorer: Scorer, rows: Integers, member: Flags) -> Floats:
 
 
 def grow(scorer: Scorer, rows: Integers, costs: Floats, first: Integers | None = None) -> Chains:
-    """Start at the `first` slots, or the best, and keep adding the linked slot that gains most over its cost."""
+    """From the `first` slots, or the best, keep adding the linked slot that gains most over its cost."""
     chains = Chains(np.full(costs.shape, costs.shape[1], dtype=np.int16), np.full(costs.shape, -np.inf))
     for block in blocks(len(rows)):
         part = Chains(chains.rank[block], chains.profit[block])

@@ -51,8 +51,11 @@ class Programme:
             _must(self.highs.changeColsIntegrality(count, added, np.ones(count, dtype=np.uint8)))
 
     def solve(self) -> Floats | None:
-        """The best solution found, if any. Ctrl-C is felt when the solve ends, so keep this for short ones."""
+        """The best solution found, if any. For short solves: Ctrl-C is felt only at the end."""
+        # HiGHS fixes its number of threads at the first solve, and the caller may use it too.
+        highspy.Highs.resetGlobalScheduler(True)
         self.highs.run()
+        highspy.Highs.resetGlobalScheduler(True)
         return self._solution()
 
     def solve_interruptibly(self) -> Floats | None:

@@ -6,12 +6,16 @@ from agents.arrays import Flags, Floats, Integers
 from coordinator.assignment.candidates import Candidates
 from coordinator.assignment.objective import Growth, Objective, Scorer
 from coordinator.assignment.problem import Assignment, Problem
-from coordinator.assignment.rivals import Rivals, precision
+from coordinator.assignment.rivals import Rivals, Signatures, precision, signature, squared
 
 NEAR_RIVALS = 8
 FAR_RIVALS = 4
 LEAST_EVIDENCE = 1e-12  # keeps the logarithm finite where two places cannot be told apart
-HEAD_START = 0.01  # of what all the candidates have against a typical neighbour
+MOST_EVIDENCE = 1e20  # so that its ratio to the least fits single precision
+# Shares of the evidence that all the candidates have against a typical neighbour:
+HEAD_START = 0.003
+HARD = 0.05
+HOPELESS = 1e-9
 IGNORED = 1e9  # in head starts
 
 
@@ -20,8 +24,9 @@ class Information(Objective):
 
         D(u, v) = Σ_i (g_i(u) − g_i(v))² / 2(σ_i²(v) + τ_i²(v))
 
-    Each term is the Kullback–Leibler divergence of two Gaussians with the variance at v. The logarithm makes
-    doubling one hypothesis's evidence worth as much as doubling any other's.
+    Each term is the Kullback–Leibler divergence of two Gaussians with the variance at v. For bearings the
+    difference is the chord, as in the divergence of concentrated von Mises laws. The logarithm makes doubling
+    one hypothesis's evidence worth as much as doubling any other's.
     """
 
     name = "information"
@@ -34,14 +39,14 @@ class Information(Objective):
 
     def values(self, hypotheses: Integers, holders: Integers) -> Floats:
         """The definition, against all of Θ, for subclasses to build on. The planner takes faster ways."""
-        models, points = self.problem.models, self.problem.hypotheses.points
+        points = self.problem.hypotheses.points
         least = np.zeros(len(hypotheses))
         for row, hypothesis in enumerate(hypotheses):
             evidence = np.zeros(len(points))
             for sensor in holders[row]:
-                mean = models[sensor].expected(points)
+                mean = signature(self.problem, sensor, points)
                 weight = precision(self.problem, sensor, hypothesis[None])
-                evidence += weight * np.square(models[sensor].difference(mean, mean[hypothesis]))
+                evidence += weight * squared(mean - mean[hypothesis])
             least[row] = np.delete(evidence, hypothesis).min() if len(points) > 1 else 0.0
         return np.log(least + LEAST_EVIDENCE)
 
@@ -65,23 +70,21 @@ class _RivalScorer(Scorer):
         super().__init__(objective, candidates)
         self.problem, self.search = objective.problem, objective.rivals
         m, k = candidates.sensors.shape
-        self.weight, self.mean = np.empty((m, k)), np.empty((m, k))
+        self.weight = np.empty((m, k))
         for sensor, rows, slots in candidates.places:
             self.weight[rows, slots] = precision(self.problem, sensor, rows)
-            self.mean[rows, slots] = self.problem.models[sensor].expected(
-                self.problem.hypotheses.points[rows]
-            )
+        self.here = self._signatures(np.arange(m))
 
         near = self.search.nearest(NEAR_RIVALS)
         self.rivals = np.hstack([near, np.tile(np.arange(m)[:, None], FAR_RIVALS)])
         # Hypotheses run along the last axis, so that NumPy's inner loops are long.
         self.evidence = np.zeros((NEAR_RIVALS + FAR_RIVALS, k, m), dtype=np.float32)
         self.start = np.full((NEAR_RIVALS + FAR_RIVALS, m), IGNORED, dtype=np.float32)
-        against = [self._against(rival) for rival in near.T]
-        typical = np.median([evidence.sum(axis=1) for evidence in against], axis=0)
-        self.unit = HEAD_START * typical + LEAST_EVIDENCE
-        for place, evidence in enumerate(against):
-            self._store(place, evidence)
+        for place, rival in enumerate(near.T):
+            self._fill(place, rival)
+        self.typical = np.median(self.evidence[:NEAR_RIVALS].sum(axis=1), axis=0) + LEAST_EVIDENCE
+        for place in range(NEAR_RIVALS):
+            self._rescale(place)
         self.refinements = 0
 
     def values(self, rows: Integers, member: Flags) -> Floats:
@@ -96,20 +99,33 @@ class _RivalScorer(Scorer):
         sets = Assignment(np.append(0, member.sum(axis=1).cumsum()), self.candidates.sensors[member])
         kept = np.delete(self.rivals, place, axis=1)
         self.rivals[:, place], _ = self.search.hardest(sets, self.weight[member], kept)
-        self._store(place, self._against(self.rivals[:, place]))
+        self._fill(place, self.rivals[:, place])
+        self._rescale(place)
 
-    def _against(self, rival: Integers) -> Floats:
-        """Each slot's evidence against its hypothesis if the source is at that one's `rival`."""
-        there, points = np.empty_like(self.mean), self.problem.hypotheses.points[rival]
+    def _signatures(self, sources: Integers) -> Signatures:
+        """What each slot of hypothesis v expects with the source at `sources[v]`."""
+        points = self.problem.hypotheses.points[sources]
+        table = np.empty(self.weight.shape, signature(self.problem, 0, points[:1]).dtype)
         for sensor, rows, slots in self.candidates.places:
-            there[rows, slots] = self.problem.models[sensor].expected(points[rows])
-        return self.weight * np.square(self.problem.models[0].difference(there, self.mean))
+            table[rows, slots] = signature(self.problem, sensor, points[rows])
+        return table
 
-    def _store(self, place: int, evidence: Floats) -> None:
-        scaled = np.minimum(evidence.T / self.unit, IGNORED)
-        self.evidence[place] = scaled
-        # A rival that no choice of holders can refute must not drown out those that can be.
-        self.start[place] = np.where(scaled.sum(axis=0) > 1, 1, IGNORED)
+    def _fill(self, place: int, rival: Integers) -> None:
+        evidence = self.weight * squared(self._signatures(rival) - self.here)
+        self.evidence[place] = np.minimum(evidence, MOST_EVIDENCE).T
+
+    def _rescale(self, place: int) -> None:
+        """Count in head starts.
+
+        A rival that is hard for all the candidates together must not drown out the rest, so its evidence is
+        scaled up. One that they cannot refute at all is ignored.
+        """
+        evidence = self.evidence[place]
+        share = evidence.sum(axis=0) / self.typical
+        refutable = share > HOPELESS
+        boost = np.maximum(HARD / np.where(refutable, share, HARD), 1)
+        np.minimum(evidence / self.typical * (boost / HEAD_START), IGNORED, out=evidence)
+        self.start[place] = np.where(refutable, 1, IGNORED)
 
 
 class _RivalGrowth:

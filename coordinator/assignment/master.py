@@ -12,7 +12,6 @@ from coordinator.assignment.highs import Programme
 from coordinator.assignment.objective import Scorer
 from coordinator.assignment.prices import Market
 
-WINDOW = 320  # hypotheses in the master problem
 PRICINGS = 8
 STARTS = 5  # sets grown for each hypothesis in each pricing
 ENOUGH = 1e-3  # pricing stops when all that it offers is this share of the value
@@ -30,6 +29,7 @@ class Pool:
         self.owner = np.zeros(0, dtype=np.int64)
         self.member = np.zeros((0, scorer.candidates.width), dtype=bool)
         self.value = np.zeros(0)
+        self.unit = 1.0  # HiGHS's tolerances suit values of about 1
         self._known: set[tuple[int, bytes]] = set()
 
     def add(self, owner: Integers, member: Flags) -> Integers:
@@ -54,7 +54,7 @@ class Pool:
         column, slot = np.nonzero(self.member[sets])
         columns = np.append(np.arange(len(sets)), column)
         rows = np.append(self.owner[sets], len(self.rows) + self.sensors[self.owner[sets[column]], slot])
-        programme.add_columns(self.value[sets], np.inf, columns, rows, integer=integer)
+        programme.add_columns(self.value[sets] / self.unit, np.inf, columns, rows, integer=integer)
 
 
 def improve(scorer: Scorer, market: Market, rows: Integers, member: Flags, room: Integers) -> None:
@@ -63,16 +63,18 @@ def improve(scorer: Scorer, market: Market, rows: Integers, member: Flags, room:
     The window is every hypothesis if there are few, or else those to which rounding cost most.
     """
     candidates = scorer.candidates
-    if len(rows) > WINDOW:
+    window = scorer.window if candidates.complete else UNDECIDED
+    if len(rows) > window:
         costs = market.prices[candidates.sensors[rows]]
         saved = (costs * market.wanted[rows]).sum(axis=1) - (costs * member[rows]).sum(axis=1)
         loss = values(scorer, rows, market.wanted[rows]) - values(scorer, rows, member[rows]) - saved
-        rows = np.sort(rows[np.argsort(-loss, kind="stable")[:WINDOW]])
+        rows = np.sort(rows[np.argsort(-loss, kind="stable")[:window]])
     each = np.arange(len(rows))
     least = np.minimum(member[rows].sum(axis=1), 2 if scorer.objective.wants_pairs else 1)
     pool = Pool(scorer, rows, least)
     pool.add(each, member[rows])
     pool.add(each, market.wanted[rows])
+    pool.unit = float(np.abs(pool.value).mean()) or 1.0
     available = room + candidates.load(rows, member[rows])
 
     chosen = _choose(pool, available, market.prices)
@@ -93,12 +95,12 @@ def _choose(pool: Pool, room: Integers, prices: Floats) -> Integers | None:
         shares = master.solve()
         if shares is None:
             return None
-        worth, prices = np.split(master.duals, [count])
+        worth, prices = np.split(master.duals * pool.unit, [count])
         if number == PRICINGS - 1:
             break
         _price(pool, np.arange(count), prices, random)
         surplus = pool.profit(prices) - worth[pool.owner]
-        better = np.flatnonzero((places_in_queue(pool.owner, surplus) == 0) & (surplus > 1e-6))
+        better = np.flatnonzero((places_in_queue(pool.owner, surplus) == 0) & (surplus > 1e-6 * pool.unit))
         if surplus[better].sum() <= ENOUGH * abs(pool.value[columns] @ shares):
             break
         pool.offer(master, better)

@@ -54,6 +54,7 @@ class Growth(Protocol):
 class Scorer:
     """An objective over sets of slots. `rows` names b hypotheses, and `member` has shape (b, k)."""
 
+    window = 320  # hypotheses in the master problem
     patience = 1  # steps that growth goes on for after the last one that paid
 
     def __init__(self, objective: Objective, candidates: Candidates) -> None:

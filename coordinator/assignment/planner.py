@@ -55,7 +55,7 @@ def _require_fitting_capacity(objective: Objective) -> None:
         )
     if objective.fills_capacity and total > MOST_MEMBERSHIPS:
         raise InputError(
-            f"The sensors would hold {total:,} hypotheses between them, and the limit is {MOST_MEMBERSHIPS:,}. "
+            f"The sensors would hold {total:,} hypotheses between them; the limit is {MOST_MEMBERSHIPS:,}. "
             f"Lower assignment.capacity to {MOST_MEMBERSHIPS // n:,} or less; "
             f"{-(-10 * m // n):,} gives each hypothesis ten holders."
         )

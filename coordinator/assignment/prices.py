@@ -8,8 +8,8 @@ from agents.arrays import Flags, Floats, Integers
 from coordinator.assignment.growth import grow, values
 from coordinator.assignment.objective import Scorer
 
-ROUNDS = 24
-REFINE_AFTER = (4, 8, 12, 16)
+ROUNDS = 17
+REFINE_AFTER = (3, 6, 9, 12)
 FIRST_STEP = 0.6
 
 

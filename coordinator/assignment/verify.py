@@ -9,6 +9,8 @@ from agents.arrays import Integers
 from agents.errors import InputError
 from coordinator.assignment.problem import Assignment, Problem
 
+SLAB = 2**15  # hypotheses whose connectivity is checked together
+
 
 def check(problem: Problem, assignment: Assignment, ids: Sequence[str] | None = None) -> None:
     """Raise InputError unless capacity, coverage and connectivity hold. Messages call sensors by `ids`."""
@@ -47,11 +49,14 @@ def check(problem: Problem, assignment: Assignment, ids: Sequence[str] | None = 
             f"{problem.capacity[sensor]}. Give it fewer, or raise assignment.capacity."
         )
 
-    held = _bit_sets(sensors, hypotheses, n, m)
-    reached = _flood(_bit_sets(sensors[starts[:-1]], np.arange(m), n, m), held, problem.links)
-    for sensor in range(n):
-        if missed := held[sensor] & ~reached[sensor]:
-            hypothesis = missed.bit_length() - 1
+    for first in range(0, m, SLAB):
+        slab = starts[first : first + SLAB + 1]
+        count, entries = len(slab) - 1, slice(slab[0], slab[-1])
+        held = _bit_sets(sensors[entries], hypotheses[entries] - first, n, count)
+        reached = _flood(_bit_sets(sensors[slab[:-1]], np.arange(count), n, count), held, problem.links)
+        if held != reached:
+            sensor = next(sensor for sensor in range(n) if held[sensor] != reached[sensor])
+            hypothesis = first + (held[sensor] ^ reached[sensor]).bit_length() - 1
             raise InputError(
                 f"The holders of hypothesis {hypothesis} are not connected: no path through them joins "
                 f"{names[sensors[starts[hypothesis]]]} to {names[sensor]}. Add the sensors between them, "

@@ -46,3 +46,7 @@ def graph_of(problem):
     graph = nx.empty_graph(len(problem.models))
     graph.add_edges_from(problem.links.tolist())
     return graph
+
+
+def chain(count):
+    return [(i, i + 1) for i in range(count - 1)]
