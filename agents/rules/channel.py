@@ -14,6 +14,7 @@ CAME_UP: Item = ["up"]
 
 QUIET_ROUNDS = 16  # an idle link is tested this often
 FIRST_PATIENCE = 32
+MARGIN = 4  # patience is at least this many times the longest wait that ended well
 REPEATED_ACKS = 4
 
 
@@ -22,7 +23,8 @@ class Channel:
 
     An item that stays unacknowledged for `patience` rounds takes the link down. Both ends then forget it and
     start a session numbered by the round, as a restarted sensor does, and probe until an answer comes.
-    Patience doubles each time, so a slow or lossy link is mistaken for a dead one only so often.
+    Patience grows with the waits it has seen and doubles at each loss of the link, so a slow or lossy link is
+    mistaken for a dead one only so often.
     """
 
     def __init__(self, first_round: int) -> None:
@@ -64,6 +66,8 @@ class Channel:
         answered = ack > self.acknowledged
         if answered:
             del self.queue[: ack - self.acknowledged], self.sent_in[: ack - self.acknowledged]
+            if self.up:
+                self.patience = max(self.patience, MARGIN * (now - self.progress))
             self.acknowledged, self.progress = ack, now
         fresh = []
         if items and packet[2] <= self.received:

@@ -1,0 +1,66 @@
+"""The default rule beside `central`, on every run of every recording in a folder.
+
+Each recording is a folder with scenario.toml, truth.csv (run,x,y) and readings/RUN.csv.
+"""
+
+import argparse
+import csv
+import multiprocessing
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from emulator.running.launch import run
+from emulator.scenario import load_scenario
+
+
+def runs_of(recording):
+    """For each run, the settings that replay it."""
+    with (recording / "truth.csv").open() as file:
+        return [
+            {
+                "readings.file": str(recording / "readings" / f"{row['run']}.csv"),
+                "source.at": [float(row["x"]), float(row["y"])],
+            }
+            for row in csv.DictReader(file)
+        ]
+
+
+def compare(recording, settings, engine="inline"):
+    return [
+        run(load_scenario(recording / "scenario.toml", settings | {"inference.rule": rule}), engine=engine)
+        for rule in ("tree", "central")
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--engine", default="inline")
+    options = parser.parse_args()
+    print(
+        "| Recording | Runs | Confirmed | Same cell as `central` | Error, median / worst "
+        "| Median kB, `tree` / `central` | Longest plan |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for truth in sorted(options.data.resolve().glob("*/truth.csv")):
+            recording = truth.parent
+            jobs = [pool.submit(compare, recording, each, options.engine) for each in runs_of(recording)]
+            trees, centrals = zip(*(job.result() for job in jobs), strict=True)
+            cells = [[each.result["estimate"]["hypothesis"] for each in runs] for runs in (trees, centrals)]
+            errors = [each.result["error"] for each in trees]
+            kilobytes = [
+                statistics.median(each.result["bytes"] for each in runs) / 1e3 for runs in (trees, centrals)
+            ]
+            print(
+                f"| {recording.name} | {len(trees)} | {sum(each.result['estimate']['confirmed'] for each in trees)} "
+                f"| {sum(a == b for a, b in zip(*cells, strict=True))} "
+                f"| {statistics.median(errors):.3g} / {max(errors):.3g} m | {kilobytes[0]:.0f} / {kilobytes[1]:.0f} "
+                f"| {max(each.resources['seconds']['plan'] for each in trees):.1f} s |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
