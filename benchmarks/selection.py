@@ -15,6 +15,7 @@ from agents.arrays import Floats
 from agents.models import Likelihood
 from coordinator.selection import averaged_fisher, phase_retrieval, quadratic, select, select_indices
 from coordinator.selection.bound import Criterion
+from coordinator.selection.threads import one_thread
 from emulator.scenario import load_scenario
 from emulator.world import World, build_world
 
@@ -27,6 +28,7 @@ SIZES: dict[str, Callable[[Floats], Any]] = {
 }
 
 
+@one_thread()
 def plain_greedy(rows: Floats, prior: Floats, picks: int, criterion: str) -> list[int]:
     """One factorisation for each candidate and pick, in batches. Candidate i brings rows[i]ᵀ rows[i]."""
     information = np.linalg.inv(prior)
@@ -71,7 +73,8 @@ def speed(full: bool) -> None:
     complex_rows *= (np.sqrt(abs(a) ** 2 @ cov.diagonal() / 2) / sigma)[:, None, None]
     dense = real[:, :, None] * real[:, None]
 
-    print(f"Choosing {PICKS} of {CANDIDATES:,} phase-retrieval observations in {DIMENSIONS} dimensions.\n")
+    print(f"Choosing {PICKS} of {CANDIDATES:,} phase-retrieval observations in {DIMENSIONS} dimensions.")
+    print("Both sides use one thread.\n")
     print("| Problem | Criterion | Hypomesh, s | Plain greedy, s | Ratio | Same picks |")
     print("|---|---|---|---|---|---|")
     cases: list[tuple[str, Criterion, Callable[[], Any]]] = [
@@ -96,7 +99,7 @@ def speed(full: bool) -> None:
         compare(*case, PICKS if full and row == 0 else SAMPLED_PICKS)
     print("\nWhere the baseline made fewer picks, its time is scaled up: each pick costs it the same.")
 
-    floor, _ = timed(lambda: [real @ cov[:, :2] for _ in range(PICKS)])
+    floor, _ = timed(one_thread()(lambda: [real @ cov[:, :2] for _ in range(PICKS)]))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "problem.npz")
         np.savez(path, a=real, sigma=sigma, mean=mean, cov=cov)

@@ -16,12 +16,14 @@ from numpy.typing import ArrayLike, NDArray
 from agents.arrays import Floats
 from agents.errors import InputError
 from coordinator.selection.problem import Problem, blocks, numbers, real_matrices, real_vectors, triangular
+from coordinator.selection.threads import one_thread
 
 ROUNDING = 1e-14
 _overflow_is_refused_later = np.errstate(over="ignore", invalid="ignore")
 
 
 @_overflow_is_refused_later
+@one_thread()
 def quadratic(Z: ArrayLike, h: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Problem:
     """Any quadratic model. Shapes: Z (n, d, d), h (n, d), sigma (n) or a number, mean (d), cov (d, d)."""
     curvature = numbers("Z", Z, ("n", "d", "d"))
@@ -59,6 +61,7 @@ def localisation(positions: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: A
 
 
 @_overflow_is_refused_later
+@one_thread()
 def phase_retrieval(a: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Problem:
     """yᵢ = ½ |aᵢᴴx|² + noise, for the rows of `a` (n, d). Zᵢ = aᵢaᵢᴴ is never formed.
 

@@ -13,6 +13,7 @@ from coordinator.selection.bound import Bound, Criterion
 from coordinator.selection.greedy import greedy
 from coordinator.selection.problem import Problem, triangular
 from coordinator.selection.subsets import exact_constant, exhaustive, is_small, trace_constant_bound
+from coordinator.selection.threads import one_thread
 
 Method = Literal["greedy", "linearised", "random", "exhaustive"]
 
@@ -34,6 +35,7 @@ class Selection:
     note: str  # the guarantee, or the lack of one, in words
 
 
+@one_thread()
 def select(
     problem: Problem,
     k: int,
@@ -78,6 +80,7 @@ def select(
     )
 
 
+@one_thread()
 def select_indices(
     problem: Problem,
     k: int,

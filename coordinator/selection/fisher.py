@@ -8,8 +8,10 @@ from agents.arrays import Floats
 from agents.hypotheses import Hypotheses
 from agents.models import Model
 from coordinator.selection.problem import Problem, triangular
+from coordinator.selection.threads import one_thread
 
 
+@one_thread()
 def averaged_fisher(models: Sequence[Model], hypotheses: Hypotheses) -> Problem:
     """What one reading from each sensor says about the source's (x, y).
 
