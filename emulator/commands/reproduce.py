@@ -12,7 +12,7 @@ ITEMS = {1: "four_sensors", 2: "twenty_sensors", 3: "phase", 4: "localising"}
 @click.option("--out", type=click.Path(path_type=Path), help="A new folder. By default, one under runs/.")
 @click.option("--only", multiple=True, type=click.IntRange(1, len(ITEMS)), help="One item; may be repeated.")
 def command(out: Path | None, only: tuple[int, ...]) -> None:
-    """Redo the two papers' experiments, as figures and a table.
+    """Redo the two papers' experiments, as figures and a table. It takes about a minute.
 
     \b
     1  Four sensors: their observation models and the assignment

@@ -15,6 +15,7 @@ from emulator.world import World, build_world
 
 SETTINGS = {
     "area.cell": 25,
+    "model.cell_spread": False,
     "sensors.count": 4,
     "network.degree": 2,
     "assignment.capacity": 6,

@@ -46,12 +46,12 @@ def test_four_sensors_hold_six_each_and_cover_all(reproduced):
 
 
 def test_the_shares_come_from_the_runs(reproduced):
-    runs = {row["rule"]: row for row in rows(reproduced / "2-runs.csv")}
-    assert int(runs["geometric"]["hypotheses"]) == 20 * 300
-    assert int(runs["partial-raw"]["hypotheses"]) == sum(
+    runs = {row["variant"]: row for row in rows(reproduced / "2-runs.csv")}
+    assert int(runs["Full storage"]["hypotheses"]) == 20 * 300
+    assert int(runs["As published"]["hypotheses"]) == sum(
         int(row["diversity"]) for row in rows(reproduced / "2-holders.csv")
     )
-    share = int(runs["partial-raw"]["sensing_bytes"]) / int(runs["geometric"]["sensing_bytes"])
+    share = int(runs["As published"]["sensing_bytes"]) / int(runs["Full storage"]["sensing_bytes"])
     assert 0 < share < 1
     assert f"while sensing {share:.1%}" in (reproduced / "findings.md").read_text(encoding="utf-8")
 
