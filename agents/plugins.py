@@ -1,15 +1,20 @@
 """Rules, models and objectives are found by name: built in, from a plug-in file, or an entry point."""
 
+import contextlib
 import sys
+import traceback
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Self
 
-from agents.errors import InputError
+from agents.errors import InputError, RunError
 
 _PLUGIN_PREFIX = "hypomesh_plugin_"
 _classes: dict[tuple[str, str], Any] = {}
+_user_files: dict[str, int] = {}  # each one's checksum when it was loaded
+_added_by: dict[type, str] = {}  # the plug-in file that was loading when a class was made
 
 
 class Named:
@@ -23,35 +28,155 @@ class Named:
         if "name" not in vars(cls):
             return
         taken = _classes.get((cls.family, cls.name))
-        if taken and taken.__module__.startswith(("agents.", "coordinator.")):
+        if taken and is_built_in(taken):
             raise InputError(f"The {cls.family} name '{cls.name}' is built in. Give {cls.__name__} another.")
         _classes[cls.family, cls.name] = cls
+        # A class that is made by calling `type` claims to come from abc.
+        if not is_built_in(cls) and cls.__module__ != "abc" and (file := _file_of(cls)):
+            _user_files[file] = zlib.crc32(Path(file).read_bytes())
 
     @classmethod
     def named(cls, name: str) -> type[Self]:
         if (cls.family, name) not in _classes:
-            # Imported late: it costs every sensor process memory, and few runs need it.
-            from importlib.metadata import entry_points
-
-            installed = entry_points(group=f"hypomesh.{cls.family}s")
-            if name not in installed.names:
-                known = {known for family, known in _classes if family == cls.family} | installed.names
-                raise InputError(
-                    f"There is no {cls.family} '{name}'. Choose from {', '.join(sorted(known))}, "
-                    "or give your own with --plugin FILE."
-                )
-            _classes[cls.family, name] = installed[name].load()
+            _load_installed(cls.family, name)
         found: type[Self] = _classes[cls.family, name]
+        if missing := getattr(found, "__abstractmethods__", None):
+            raise InputError(
+                f"The {cls.family} '{name}' is not complete. Give {found.__name__} the "
+                f"method{'s' * (len(missing) > 1)} {', '.join(sorted(missing))}."
+            )
         return found
 
 
-def load_plugin(path: Path) -> None:
-    """Run a user's file, so that the classes in it can be found by name."""
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith(("agents.", "coordinator."))
+
+
+def source_of(kind: type[Named]) -> Path | None:
+    """The file from which another process can load a user's class. One from a notebook cell has none."""
+    at_top_level = getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
+    file = _file_of(kind) if at_top_level else _added_by.get(kind)
+    if file is None:
+        return None
+    if zlib.crc32(Path(file).read_bytes()) != _user_files[file]:
+        raise InputError(
+            f"{file} has changed since the {kind.family} '{kind.name}' was loaded. Load it again."
+        )
+    return Path(file)
+
+
+def require_sources(kinds: Iterable[type[Named]]) -> list[Path]:
+    """The files that sensor processes must load to have these classes."""
+    sources = []
+    for kind in kinds:
+        if is_built_in(kind):
+            continue
+        if (source := source_of(kind)) is None:
+            raise InputError(
+                f"The {kind.family} '{kind.name}' is defined in a notebook cell, a function or the running "
+                f"script, where sensor processes cannot load it. Put {kind.__name__} at the top level of a "
+                'file of its own and give plugins=["FILE.py"], or use engine="inline".'
+            )
+        sources.append(source)
+    return list(dict.fromkeys(sources))
+
+
+def _file_of(kind: type) -> str | None:
+    # Loading __main__ elsewhere would run the user's whole script again.
+    module = None if kind.__module__ == "__main__" else sys.modules.get(kind.__module__)
+    file: str | None = getattr(module, "__file__", None)
+    return file if file and Path(file).is_file() else None
+
+
+def _load_installed(family: str, name: str) -> None:
+    # Imported late: it costs every sensor process memory, and few runs need it.
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group=f"hypomesh.{family}s")
+    if name not in installed.names:
+        known = {known for kind, known in _classes if kind == family} | installed.names
+        raise InputError(
+            f"There is no {family} {name!r}. Choose from {', '.join(sorted(known))}, "
+            "or give your own with --plugin FILE."
+        )
+    with _loading(installed[name].value):
+        loaded = installed[name].load()
+    if _classes.get((family, name)) is not loaded:
+        raise InputError(
+            f"The entry point '{name}' leads to {installed[name].value}, which is no {family} of that name. "
+            f'Make it a subclass of {family.capitalize()} with name = "{name}".'
+        )
+
+
+def load_plugin(path: Path) -> list[type[Named]]:
+    """Run a user's file, so that the classes in it can be found by name. Returns those that it added."""
     try:
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"The plug-in {path} cannot be read: {error.strerror}.") from error
-    module = ModuleType(f"{_PLUGIN_PREFIX}{zlib.crc32(bytes(path.resolve())):x}")
+    path = path.resolve()
+    module = ModuleType(f"{_PLUGIN_PREFIX}{zlib.crc32(bytes(path)):x}")
     module.__file__ = str(path)
+    # It may import the modules beside it, or those of its package, but they never hide an installed one.
+    root = next((folder for folder in path.parents if not (folder / "__init__.py").exists()), path.parent)
+    module.__package__ = ".".join(path.parent.relative_to(root).parts)
+    if str(root) not in sys.path:
+        sys.path.append(str(root))
     sys.modules[module.__name__] = module
-    exec(compile(source, path, "exec"), vars(module))
+    # A class that was renamed or removed must not outlive its source.
+    for key in [key for key, kind in _classes.items() if kind.__module__ == module.__name__]:
+        del _classes[key]
+    before = set(_classes.values())
+    with _loading(str(path)):
+        exec(compile(source, path, "exec"), vars(module))
+    added = [kind for kind in _classes.values() if kind not in before]
+    _user_files[str(path)] = zlib.crc32(source)
+    _added_by.update(dict.fromkeys(added, str(path)))
+    return added
+
+
+def load_plugins(paths: Iterable[Path]) -> None:
+    """Load files that are given together. No two may use one name, since only the last would run."""
+    homes: dict[tuple[str, str], Path] = {}
+    for path in paths:
+        for kind in load_plugin(path):
+            home = homes.setdefault((kind.family, kind.name), path)
+            if not home.samefile(path):
+                raise InputError(f"{home} and {path} both have a {kind.family} '{kind.name}'. Rename one.")
+
+
+@contextlib.contextmanager
+def _loading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_globals["__name__"].startswith((__name__, "importlib")):
+            trace = trace.tb_next
+        lines = traceback.format_exception(type(error), error, trace)
+        raise RunError(f"The plug-in {what} failed to load:\n{''.join(lines).rstrip()}") from None
+
+
+@contextlib.contextmanager
+def blame_plugins(sensors: Iterable[tuple[str, object]] = ()) -> Iterator[None]:
+    """Turn an exception in a user's file into a RunError whose traceback starts there.
+
+    `sensors` pairs names with models, so that a model's failure can name its sensor.
+    """
+    try:
+        yield
+    except (InputError, RunError):
+        raise
+    except (Exception, SystemExit) as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_code.co_filename not in _user_files:
+            trace = trace.tb_next
+        if trace is None:
+            raise
+        culprit = trace.tb_frame.f_locals.get("self")
+        who = f"The {culprit.family} '{culprit.name}'" if isinstance(culprit, Named) else "A plug-in"
+        whose = next((f" of sensor {name}" for name, model in sensors if model is culprit), "")
+        lines = traceback.format_exception(type(error), error, trace)
+        raise RunError(f"{who}{whose} failed:\n{''.join(lines).rstrip()}") from None

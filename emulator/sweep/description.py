@@ -1,0 +1,156 @@
+"""What a sweep varies: read from a file or a mapping, and changed from the command line."""
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from agents.errors import InputError
+from emulator.scenario import limits, parse_value
+from emulator.scenario.text import decode, did_you_mean, read_bytes, shown
+
+EXAMPLES = Path(__file__).with_name("examples")
+KEYS = ("scenario", "seeds", "plot", "set", "vary", "cases")
+CASE, LOSS = "case", "loss"  # the two axes that are not keys of a scenario
+DEFAULT_SEEDS = 10
+DEFAULT_PLOT = ("error", "decided", "decided_round", "bytes")
+
+
+@dataclass
+class Description:
+    scenario: Path | Mapping[str, Any] | None = None
+    seeds: Any = DEFAULT_SEEDS  # a count, or a list
+    plot: Any = DEFAULT_PLOT
+    settings: dict[str, Any] = field(default_factory=dict)
+    axes: dict[str, list[Any]] = field(default_factory=dict)  # the first is drawn along x
+    cases: dict[str, dict[str, Any]] = field(default_factory=dict)  # the settings of each value of CASE
+    folders: dict[str, Path] = field(default_factory=dict)  # where paths start, for keys that a file gave
+    name: str = "sweep"
+
+    def change(self, axes: Mapping[str, Any], settings: Mapping[str, Any], seeds: Any, plot: Any) -> None:
+        """What is given beside a file overrides it. None changes nothing."""
+        axes = dict(_dotted(axes))
+        if both := axes.keys() & settings.keys():
+            raise InputError(f"{shown(min(both))} is both set and varied. Keep one.")
+        self._fix(settings)
+        self.vary(axes)
+        self.seeds = self.seeds if seeds is None else seeds
+        self.plot = self.plot if plot is None else plot
+
+    def _fix(self, settings: Mapping[str, Any]) -> None:
+        """Give these keys one value in every run, even those that were varied."""
+        for key, value in settings.items():
+            if key == CASE:
+                self.vary({CASE: [value]})
+                continue
+            if home := next((name for name, case in self.cases.items() if key in case), None):
+                raise InputError(f"The case {shown(home)} sets {shown(key)}. Change it there.")
+            self.settings[key] = value
+            self.axes.pop(key, None)
+            self.folders.pop(key, None)
+
+    def vary(self, axes: Mapping[str, Any]) -> None:
+        for key, values in axes.items():
+            values = values.tolist() if hasattr(values, "tolist") else values
+            if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+                raise InputError(
+                    f"{shown(key)} is varied over {shown(values)}. Give a list of one value or more, in [ ]."
+                )
+            self.axes[key] = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+            self.settings.pop(key, None)
+            if key != CASE:
+                self.folders.pop(key, None)
+
+    def add_cases(self, cases: Mapping[str, Any]) -> None:
+        for name, settings in cases.items():
+            if not isinstance(settings, Mapping):
+                raise InputError(f"The case {shown(name)} should be a table of settings, or {{}} for none.")
+            self.cases[name] = dict(_dotted(settings))
+        if cases:
+            self.vary({CASE: list(self.cases)})
+
+
+def describe(source: Path | Mapping[str, Any] | None, example: str | None = None) -> Description:
+    """`source` is a sweep or a scenario. With `example` it is the scenario that the example is run on."""
+    document = _read(source) if isinstance(source, Path) else source or {}
+    if any(key in document for key in KEYS):
+        if example:
+            raise InputError("An example takes a scenario, and this is a sweep. Give one or the other.")
+        try:
+            return _from_document(document, source if isinstance(source, Path) else Path("sweep"))
+        except InputError as error:
+            raise InputError(f"{source}: {error}" if isinstance(source, Path) else str(error)) from None
+    description = Description()
+    if example:
+        examples = {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
+        if example not in examples:
+            raise InputError(f"There is no example {shown(example)}. Choose from {', '.join(examples)}.")
+        description = describe(examples[example])
+    if source is not None:
+        description.scenario = source
+        description.settings.clear()  # an example's suit the built-in field
+    return description
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(read_bytes(path, limits.SCENARIO_BYTES), path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Put text in straight quotes.") from None
+
+
+def _from_document(document: Mapping[str, Any], path: Path) -> Description:
+    description = Description(name=path.stem)
+    for key, value in document.items():
+        match key, value:
+            case "scenario", str() | Path():
+                description.scenario = path.parent / Path(value).expanduser()
+            case "seeds" | "plot", _:
+                setattr(description, key, value)
+            case "set", Mapping():
+                description.settings = dict(_dotted(value))
+            case "vary", Mapping():
+                description.vary(dict(_dotted(value)))
+            case "cases", Mapping():
+                description.add_cases(value)
+            case _ if key in KEYS:
+                raise InputError(f"{key} should be {'a path in quotes' if key == 'scenario' else 'a table'}.")
+            case _:
+                hint = did_you_mean(key, KEYS) or " A scenario's keys go under [set] or [vary]."
+                raise InputError(f"A sweep has no key {shown(key)}.{hint}")
+    if both := dict(_dotted(document.get("set", {}))).keys() & description.axes.keys():
+        raise InputError(f"{shown(min(both))} is in both [set] and [vary]. Keep one.")
+    if astray := {*description.settings, *description.axes}.intersection(KEYS):
+        raise InputError(f"Move {min(astray)} to the top of the file, above every [table].")
+    description.folders = dict.fromkeys([*description.settings, *description.axes], path.parent)
+    return description
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def parse_settings(texts: Sequence[str], several: bool = False) -> dict[str, Any]:
+    """KEY=VALUE, or with `several` KEY=VALUE,VALUE,…"""
+    settings = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            form = "KEY=VALUE,VALUE, as in loss=0,0.3" if several else "KEY=VALUE, as in rounds=50"
+            raise InputError(f"{shown(text)} has no value. Write {form}.")
+        if several and key.strip() in settings:
+            raise InputError(f"{shown(key)} is varied twice. List all of its values at once, with commas.")
+        settings[key.strip()] = _values(value) if several else parse_value(value)
+    return settings
+
+
+def _values(text: str) -> list[Any]:
+    for attempt in text, f"[{text}]":
+        if isinstance(values := parse_value(attempt), list):
+            return values
+    return [parse_value(word) for word in text.strip("[], ").split(",")]

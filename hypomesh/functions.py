@@ -1,0 +1,184 @@
+"""The commands, as functions. Each imports what it alone needs, to start quickly."""
+
+import contextlib
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import ArrayLike
+
+from agents.errors import InputError
+from agents.models import Model
+from agents.plugins import blame_plugins, load_plugins, require_sources
+from agents.rules import Rule
+from emulator import scenario as scenarios
+from emulator.scenario import Scenario
+from emulator.scenario.loading import Settings
+from emulator.world import build_world
+from hypomesh.results import Plan, Run
+
+if TYPE_CHECKING:
+    from coordinator.selection import Problem as Observations
+    from coordinator.selection import Selection
+    from coordinator.selection.bound import Criterion
+    from coordinator.selection.choice import Method
+    from emulator.calibration import Calibration
+    from emulator.sweep.results import Sweep
+
+File = str | os.PathLike[str]
+Files = File | Sequence[File]
+# A file, a mapping of the same shape, a loaded scenario, or None for the built-in field.
+ScenarioLike = File | Mapping[str, Any] | Scenario | None
+Engine = Literal["processes", "inline"]
+
+
+def load_scenario(scenario: ScenarioLike = None, settings: Settings = (), *, plugins: Files = ()) -> Scenario:
+    """A checked scenario. `settings` has dotted keys, as in {"model.sigma": 2}; None removes a key."""
+    with _using(plugins):
+        return scenarios.load_scenario(_source(scenario), settings)
+
+
+def run(
+    scenario: ScenarioLike = None,
+    settings: Settings = (),
+    *,
+    engine: Engine = "processes",
+    out: File | None = None,
+    plugins: Files = (),
+    progress: bool = False,
+) -> Run:
+    """Plan, start the sensors and return what they found. Only with `out` is a run folder written.
+
+    Ctrl-C raises KeyboardInterrupt, after the folder has been written with what was measured until then.
+    """
+    from emulator.sweep.interruptible import run_or_raise
+
+    with _using(plugins), contextlib.ExitStack() as stack:
+        loaded = load_scenario(scenario, settings)
+        in_sensors = [Rule.named(loaded.inference.rule), Model.named(loaded.model.kind)]
+        sources = require_sources(in_sensors) if engine == "processes" else []
+        onlookers = []
+        if progress:
+            from emulator.progress import ShowProgress
+
+            onlookers.append(stack.enter_context(ShowProgress()))
+        folder = None if out is None else _path(out)
+        finished = run_or_raise(loaded, onlookers, engine=engine, out=folder, plugins=sources)
+    return Run(**vars(finished))
+
+
+def plan(scenario: ScenarioLike = None, settings: Settings = (), *, plugins: Files = ()) -> Plan:
+    """Decide which sensors hold which hypotheses, and run nothing."""
+    from emulator import planning
+
+    with _using(plugins):
+        world = build_world(load_scenario(scenario, settings))
+    with blame_plugins(zip(world.ids, world.models, strict=True)):
+        return Plan(world.ids, world.hypotheses.points, planning.plan(world))
+
+
+def sweep(
+    source: ScenarioLike = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    vary: Mapping[str, Any] | None = None,
+    seeds: int | Sequence[int] | None = None,
+    plot: Sequence[str] | None = None,
+    example: str | None = None,
+    engine: Engine = "inline",
+    out: File | None = None,
+    jobs: int | None = None,
+    plugins: Files = (),
+    progress: bool = True,
+) -> "Sweep":
+    """Run every combination of `vary` under each seed, on all cores. `source` is a sweep or a scenario.
+
+    Only with `out` are files written, and a folder that holds part of the same sweep is resumed.
+    """
+    from emulator.sweep.description import describe
+    from emulator.sweep.running import run_sweep
+
+    description = describe(_source(source), example)
+    description.change(vary or {}, settings or {}, seeds, plot)
+    with _using(plugins):
+        folder = None if out is None else _path(out)
+        return run_sweep(description, engine=engine, out=folder, jobs=jobs, progress=progress)
+
+
+def select(
+    problem: ScenarioLike,
+    k: int,
+    settings: Settings = (),
+    *,
+    criterion: "Criterion" = "trace",
+    method: "Method" = "greedy",
+    guess: ArrayLike | None = None,
+    seed: int = 0,
+    plugins: Files = (),
+) -> "Selection":
+    """Choose the k most informative observations. Indices count from 0, in the order of the sensors.
+
+    `problem` is a scenario, an .npz file, or a mapping of the arrays Z, h, sigma, mean and cov.
+    """
+    from coordinator import selection
+    from emulator.selecting import load_problem
+
+    source = _source(problem)
+    with _using(plugins):
+        if isinstance(source, Mapping) and "cov" in source:
+            if settings:
+                raise InputError("Settings change a scenario, and this problem is arrays. Leave them out.")
+            candidates = _problem_of_arrays(source)
+        elif isinstance(source, Path) and source.suffix.lower() == ".npz":
+            candidates, _ = load_problem(source, list(settings))
+        else:
+            world = build_world(load_scenario(source, settings))
+            candidates = selection.averaged_fisher(world.models, world.hypotheses)
+    return selection.select(candidates, k, criterion=criterion, method=method, guess=guess, seed=seed)
+
+
+def calibrate(
+    scenario: File | Mapping[str, Any] | Scenario,
+    truth: File,
+    readings: File | None = None,
+    settings: Settings = (),
+    *,
+    plugins: Files = (),
+) -> "Calibration":
+    """Fit the scenario's model to recordings made at known positions. `save` on the result writes it."""
+    from emulator import calibration
+
+    with _using(plugins):
+        folder = None if readings is None else _path(readings)
+        return calibration.calibrate(_source(scenario) or {}, _path(truth), folder, settings)
+
+
+@contextlib.contextmanager
+def _using(plugins: Files) -> Iterator[None]:
+    load_plugins(map(_path, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
+    with blame_plugins():
+        yield
+
+
+def _path(file: File) -> Path:
+    return Path(file).expanduser()
+
+
+def _source(scenario: ScenarioLike) -> Path | Mapping[str, Any] | None:
+    if isinstance(scenario, Scenario):
+        return scenario.model_dump(by_alias=True, exclude_none=True)
+    return scenario if scenario is None or isinstance(scenario, Mapping) else _path(scenario)
+
+
+def _problem_of_arrays(arrays: Mapping[str, Any]) -> "Observations":
+    from coordinator.selection import localisation, phase_retrieval, quadratic
+
+    forms: list[Callable[..., Observations]] = [quadratic, localisation, phase_retrieval]
+    for form in forms:
+        if set(arrays) == set(inspect.signature(form).parameters):
+            return form(**arrays)
+    raise InputError(
+        f"The arrays are {', '.join(arrays)}. Give sigma, mean and cov, with Z and h, positions, or a."
+    )

@@ -1,0 +1,80 @@
+"""What the functions return: arrays, and tables as Polars data frames."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from agents.arrays import Floats
+from agents.errors import InputError
+from coordinator.assignment import Assignment
+from emulator import record
+
+if TYPE_CHECKING:
+    import polars
+
+
+class Run(record.Run):
+    """A finished run. `result` and `resources` hold what the JSON files of those names do."""
+
+    def __repr__(self) -> str:
+        from emulator.summary import headline
+
+        return f"<Run: {headline(self)}>"
+
+    @property
+    def points(self) -> Floats:
+        """The position of each hypothesis, shape (m, 3), in the order of `posterior`."""
+        return self.hypotheses.points
+
+    def table(self, name: Literal["agents", "links", "rounds", "posterior", "holders"]) -> "polars.DataFrame":
+        """A row for each sensor, direction of a link, round, hypothesis, or pair of hypothesis and holder."""
+        import polars
+
+        match name:
+            case "agents":
+                usage = self.resources["agents"]
+                rows = [{"sensor": key} | agent | usage[key] for key, agent in self.result["agents"].items()]
+                return polars.from_dicts(rows, infer_schema_length=None).drop("state")
+            case "links":
+                columns: dict[str, Any] = {"src": str, "dst": str, "sent": int, "dropped": int, "bytes": int}
+                return polars.DataFrame(self.result["links"], columns)
+            case "rounds":
+                return polars.DataFrame(self.rounds)
+            case "posterior":
+                x, y, _ = self.points.T
+                numbers = np.arange(len(x))
+                return polars.DataFrame(
+                    {"hypothesis": numbers, "x": x, "y": y, "probability": self.posterior}
+                )
+            case "holders":
+                return Plan(self.ids, self.points, self.assignment).table()
+        raise InputError(f"There is no table {name!r}. Choose agents, links, rounds, posterior or holders.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """Who holds which hypothesis. `assignment` numbers the sensors in the order of `ids`."""
+
+    ids: list[str]
+    points: Floats  # (m, 3)
+    assignment: Assignment
+
+    def __repr__(self) -> str:
+        return f"<Plan: {len(self.ids):,} sensors, {len(self.points):,} hypotheses>"
+
+    def holders(self, hypothesis: int) -> list[str]:
+        return [self.ids[index] for index in self.assignment.holders(hypothesis)]
+
+    def table(self) -> "polars.DataFrame":
+        """A row for each pair of hypothesis and holder."""
+        import polars
+
+        sensors = polars.Series(self.ids).gather(self.assignment.sensors)
+        return polars.DataFrame({"hypothesis": self.assignment.hypotheses, "sensor": sensors})
+
+
+def load_run(folder: Path | str) -> Run:
+    """Read a run's folder, whether a command or a script wrote it."""
+    return Run(**vars(record.load_run(Path(folder).expanduser())))
