@@ -1,8 +1,14 @@
 """Command-line options that several commands share."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
+
+LOOPBACK = "127.0.0.1"
+WATCH_PACE = 0.5
 
 scenario_argument = click.argument("scenario", required=False, type=click.Path(path_type=Path))
 set_option = click.option(
@@ -23,10 +29,35 @@ out_option = click.option(
 pace_option = click.option(
     "--pace",
     type=click.FloatRange(0, 3600),
-    default=0.0,
     metavar="SECONDS",
-    help="Make each round last this long, to leave time for `link` and `status`.",
+    help="Make each round last this long, to leave time for `link` and `status`. "
+    f"By default 0, or {WATCH_PACE} with --watch.",
 )
 run_option = click.option(
     "--run", "folder", type=click.Path(path_type=Path), help="The run's folder, if several runs are going."
 )
+
+
+def local_watch_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--watch and --watch-port. The command gets one argument, `watch`: None, or (address, port)."""
+
+    @click.option("--watch", is_flag=True, help="Serve a live map, on which a click cuts a link.")
+    @click.option(
+        "--watch-port", type=click.IntRange(0, 65535), metavar="PORT", help="By default, any free port."
+    )
+    @functools.wraps(command)
+    def with_watch(watch: bool, watch_port: int | None, watch_bind: str | None = None, **rest: Any) -> None:
+        if not watch and (watch_port is not None or watch_bind):
+            raise click.UsageError(f"--watch-{'bind' if watch_bind else 'port'} needs --watch.")
+        command(watch=(watch_bind or LOOPBACK, watch_port or 0) if watch else None, **rest)
+
+    return with_watch
+
+
+def watch_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The same with --watch-bind, for a command that may run in a container."""
+    return click.option(
+        "--watch-bind",
+        metavar="ADDRESS",
+        help=f"By default {LOOPBACK}. In a container, give 0.0.0.0 and publish on the host's loopback.",
+    )(local_watch_options(command))

@@ -2,7 +2,14 @@ from pathlib import Path
 
 import click
 
-from emulator.options import out_option, pace_option, plugin_option, scenario_argument, set_option
+from emulator.options import (
+    local_watch_options,
+    out_option,
+    pace_option,
+    plugin_option,
+    scenario_argument,
+    set_option,
+)
 
 
 @click.command("run")
@@ -15,6 +22,7 @@ from emulator.options import out_option, pace_option, plugin_option, scenario_ar
     default="processes",
     help="A process for each sensor (the default), or all in this one. The result is the same.",
 )
+@local_watch_options
 @pace_option
 @click.option("--journal", is_flag=True, help="Write every message's fate to journal.jsonl.")
 @click.option("-v", "--verbose", is_flag=True, help="Show every message's fate as the run goes.")
@@ -24,7 +32,8 @@ def command(
     out: Path | None,
     settings: tuple[str, ...],
     engine: str,
-    pace: float,
+    watch: tuple[str, int] | None,
+    pace: float | None,
     journal: bool,
     verbose: bool,
     plugins: tuple[Path, ...],
@@ -36,5 +45,13 @@ def command(
     from emulator.foreground import run_in_foreground
 
     run_in_foreground(
-        scenario, settings, plugins, out=out, engine=engine, pace=pace, journal=journal, verbose=verbose
+        scenario,
+        settings,
+        plugins,
+        out=out,
+        engine=engine,
+        watch=watch,
+        pace=pace,
+        journal=journal,
+        verbose=verbose,
     )

@@ -10,6 +10,7 @@ from agents.errors import InputError
 from coordinator.engine import Engine
 from emulator.files import new_folder, require_unused
 from emulator.record import Run, save_run
+from emulator.report import write_report
 from emulator.running.control import ControlServer
 from emulator.running.interrupts import Interruption
 from emulator.running.journal import open_journal
@@ -97,6 +98,7 @@ def run(
     finished = outcome(network, beliefs, interrupted, seconds, folder)
     if folder:
         save_run(finished, folder)
+        write_report(finished)
     return finished
 
 

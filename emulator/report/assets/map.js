@@ -1,0 +1,154 @@
+// The map, for the report and the live view.
+
+const LAYERS = { Posterior: posteriorLayer, Holders: holdersLayer, Traffic: trafficLayer };
+const MAP_MARGIN = { l: 60, r: 84, t: 30, b: 44 };
+
+class FieldMap {
+  /** `actionOn(focus)` gives what a click there does, as { label, perform }, or nothing. */
+  constructor(field, actionOn = () => null) {
+    Object.assign(this, { field, actionOn, layer: "Posterior", focus: null, chosen: null, zooms: 0 });
+    this.window = padded(field.extent, 0.04);
+    const controls = [
+      choice(Object.keys(LAYERS), this.layer, (layer) => ((this.layer = layer), this.show(this.frame))),
+      element("span", { className: "group" },
+        button("Zoom to answer", () => this.zoom(this.aroundAnswer())),
+        button("Whole field", () => this.zoom(padded(field.extent, 0.04)))),
+    ];
+    this.figure = figure("map", "Map", () => this.columns(), controls);
+    this.canvas = element("canvas");
+    this.details = element("div", { id: "details" });
+    this.stage = element("div", { className: "stage" }, this.figure.plot, this.canvas);
+    const aside = element("aside", {}, this.sensorList(), this.details);
+    this.figure.caption.before(element("div", { className: "map" }, this.stage, aside));
+    this.followPointer();
+  }
+
+  async show(frame) {
+    this.frame = frame;
+    if (this.pressed) return; // drawing would end the drag
+    const { field, figure } = this, { x, y } = field.extent, first = !figure.plot.data;
+    const traces = [
+      ...LAYERS[this.layer](field, frame), ...sensorTraces(field, frame), ...answerTraces(field, frame.belief),
+    ];
+    const natural = ((this.stage.clientWidth - MAP_MARGIN.l - MAP_MARGIN.r) * (y[1] - y[0])) / (x[1] - x[0]);
+    const plain = { showgrid: false, mirror: true, ticks: "outside", tickcolor: GREY, automargin: false };
+    const [[x0, x1], [y0, y1]] = [field.area.x, field.area.y];
+    await figure.draw(traces.filter((trace) => trace.x.length), {
+      height: Math.round(Math.min(Math.max(natural || 0, 320), 540)) + MAP_MARGIN.t + MAP_MARGIN.b,
+      margin: MAP_MARGIN,
+      hovermode: false,
+      uirevision: `zoom ${this.zooms}`,
+      xaxis: axis("x (m)", { ...plain, range: [...this.window.x] }),
+      yaxis: axis("y (m)", { ...plain, range: [...this.window.y], scaleanchor: "x" }),
+      shapes: field.grid ? [{ type: "rect", x0, x1, y0, y1, layer: "between", line: { color: "#c9d1db", width: 1 } }] : [],
+    });
+    if (first) figure.plot.on("plotly_afterplot", () => this.inspect(this.focus));
+    figure.caption.textContent = this.caption();
+    this.inspect(this.focus);
+  }
+
+  caption() {
+    const { field, frame } = this;
+    if (this.layer === "Traffic") {
+      const most = greatest([0, ...field.links.map((link) => linkTraffic(link, frame.traffic).bytes)]);
+      return `Width shows a link's bytes ${frame.period}, both ways, up to ${size(most)}.`;
+    }
+    const merged = field.raster && !field.grid ? " Each square shows the highest of the listed hypotheses in it." : "";
+    return merged.trimStart() + (this.layer === "Holders" ? " Holders are as planned, whether or not they have crashed." : "");
+  }
+
+  columns() {
+    const { field, frame } = this;
+    if (this.layer === "Traffic") return trafficColumns(field, frame.traffic);
+    const hypothesis = indices(field.count), region = new Set(frame.belief.region);
+    return {
+      round: hypothesis.map(() => frame.round), hypothesis, x: field.xs, y: field.ys,
+      probability: hypothesis.map((h) => +field.probability(frame.belief, h).toPrecision(3)),
+      in_region: hypothesis.map((h) => region.has(h)),
+      holders: field.holderCounts,
+    };
+  }
+
+  aroundAnswer() {
+    const { field } = this, points = Array.from(this.frame.belief.region, (h) => field.point(h));
+    if (field.source) points.push({ x: field.source[0], y: field.source[1] });
+    const margin = field.grid ? 3 * field.grid.cell : longestSide(field.extent) / 20;
+    return padded(points.length ? bounds(points, margin) : field.extent, 0.15);
+  }
+
+  zoom(window) {
+    this.window = window;
+    this.zooms++;
+    this.show(this.frame);
+  }
+
+  sensorList() {
+    const options = this.field.sensors.map(({ name }, i) => new Option(name, i));
+    const onchange = ({ target }) => this.inspect((this.chosen = target.value ? { sensor: +target.value } : null));
+    return element("select", { onchange, ariaLabel: "Sensor" }, new Option("Find a sensor…", ""), ...options);
+  }
+
+  /** The plotting area on the screen, and from metres to pixels within it. */
+  view() {
+    const { plot } = this.figure, box = plot.querySelector(".nsewdrag").getBoundingClientRect();
+    const [west, east] = plot.layout.xaxis.range, north = plot.layout.yaxis.range[1], pixel = (east - west) / box.width;
+    return { box, pixel, west, north, left: (x) => (x - west) / pixel, top: (y) => (north - y) / pixel };
+  }
+
+  focusAt({ clientX, clientY, target }) {
+    if (!target.matches(".nsewdrag")) return null;
+    const { box, pixel, west, north } = this.view();
+    return this.field.pick(west + (clientX - box.left) * pixel, north - (clientY - box.top) * pixel, pixel);
+  }
+
+  followPointer() {
+    const moveTo = (focus) => JSON.stringify(focus) === JSON.stringify(this.focus) || this.inspect(focus);
+    this.stage.onpointermove = (event) => this.pressed || moveTo(this.focusAt(event) ?? this.chosen);
+    this.stage.onpointerleave = (event) => event.pointerType === "touch" || this.pressed || moveTo(this.chosen);
+    this.stage.onpointerdown = (event) => {
+      if (event.button === 0) this.pressed = { x: event.clientX, y: event.clientY, focus: this.focusAt(event), frame: this.frame };
+    };
+    // Plotly covers the page during a press, so the release does not reach the stage.
+    document.onpointerup = document.onpointercancel = (event) => {
+      const { pressed } = this;
+      this.pressed = null;
+      if (!pressed) return;
+      const still = event.type === "pointerup" && Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) < 5;
+      if (still && pressed.focus) {
+        this.inspect(pressed.focus);
+        this.actionOn(pressed.focus)?.perform();
+      }
+      if (pressed.frame !== this.frame) setTimeout(() => this.show(this.frame));
+    };
+  }
+
+  inspect(focus) {
+    this.focus = focus;
+    const [title, rows, remark] = describe(this.field, this.frame, focus), action = focus && this.actionOn(focus);
+    this.details.replaceChildren(
+      element("h2", {}, title),
+      element("dl", {}, ...rows.flatMap(([label, value]) => [element("dt", {}, label), element("dd", {}, value)])),
+      element("p", { className: "hint" }, remark),
+      action ? element("p", {}, element("b", {}, `Click to ${action.label} it.`)) : "",
+    );
+    this.stage.classList.toggle("armed", Boolean(action));
+
+    const view = this.view(), { left, top, width, height } = view.box, stage = this.stage.getBoundingClientRect();
+    Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    const place = { left: left - stage.left, top: top - stage.top, width, height };
+    for (const key in place) this.canvas.style[key] = `${place[key]}px`;
+    const pen = this.canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    if (focus) highlight(pen, this.field, focus, view);
+  }
+}
+
+function padded(box, share) {
+  const margin = share * longestSide(box), widen = ([low, high]) => [low - margin, high + margin];
+  return { x: widen(box.x), y: widen(box.y) };
+}
+
+function trafficColumns(field, traffic) {
+  const names = (end) => field.directions.map((direction) => field.sensors[direction[end]].name);
+  return { src: names(0), dst: names(1), ...traffic };
+}

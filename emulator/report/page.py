@@ -1,0 +1,56 @@
+"""Putting a page together from its markup, its scripts and its data."""
+
+import base64
+import json
+import zlib
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ASSETS = Path(__file__).with_name("assets")
+# The browser itself holds the page to this: nothing is loaded, and nothing is sent but to `connect-src`.
+POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+
+
+def page(name: str, scripts: Sequence[str], data: dict[str, Any], connect: str = "'none'") -> bytes:
+    """assets/NAME.html, then these scripts and NAME.js as one module. Users' text travels only in `data`."""
+    code = [(ASSETS / f"{script}.js").read_bytes() for script in ("common", *scripts, name)]
+    return b"\n".join(
+        [
+            b'<!doctype html><html lang="en"><head><meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}; connect-src {connect}">'.encode(),
+            b'<meta name="viewport" content="width=device-width, initial-scale=1">',
+            b'<title>Hypomesh</title><link rel="icon" href="data:,"><style>',
+            (ASSETS / "page.css").read_bytes(),
+            b"</style></head><body>",
+            (ASSETS / f"{name}.html").read_bytes(),
+            b"<noscript>This page draws itself with JavaScript, which is switched off.</noscript>",
+            b'<script type="application/json" id="data">',
+            to_json(data),
+            b"</script><script>",
+            _plotly(),
+            b'</script><script type="module">',
+            *code,
+            b"</script></body></html>\n",
+        ]
+    )
+
+
+def to_json(data: Any) -> bytes:
+    """Safe inside a script element. Arrays are deflated; `unpack` in common.js makes typed arrays of them."""
+    return json.dumps(data, separators=(",", ":"), default=_packed).replace("<", "\\u003c").encode()
+
+
+def _packed(array: Any) -> dict[str, str]:
+    plain = np.ascontiguousarray(array, "<f8" if array.dtype == np.int64 else array.dtype.newbyteorder("<"))
+    return {"dtype": plain.dtype.name, "deflated": base64.b64encode(zlib.compress(plain.data, 1)).decode()}
+
+
+def _plotly() -> bytes:
+    """plotly.js, from the plotly package, which is not imported."""
+    package = find_spec("plotly")
+    assert package and package.origin
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
