@@ -55,7 +55,7 @@ def compact_mps(objective: Objective) -> bytes:
 def _formulate(objective: Objective) -> Programme:
     if not isinstance(objective, Diversity) or type(objective).values is not Diversity.values:
         raise InputError(
-            f"The compact MILP needs an objective that is linear in its variables, and '{objective.name}' is not. "
+            f"The compact MILP needs a linear objective, and '{objective.name}' is not. "
             "Set assignment.objective to 'diversity', or use the solver 'auto' and no MPS file."
         )
     problem = objective.problem

@@ -23,14 +23,15 @@ def smallest(values: Floats, count: int) -> Integers:
 
 def patches(points: Floats, size: int) -> list[Integers]:
     """Compact groups of at most `size` points, which together hold every point once."""
-    pending, done = [np.arange(len(points))], []
+    pending: list[Integers] = [np.arange(len(points))]
+    done = []
     while pending:
         group = pending.pop()
         if len(group) <= size:
             done.append(group)
         else:
             pending += _halves(points, group, _longest_axis(points[group]))
-    return list(done)
+    return done
 
 
 def match(first: Floats, second: Floats) -> Integers:

@@ -44,8 +44,8 @@ class Programme:
         order = columns.argsort(kind="stable")
         starts = columns[order].searchsorted(np.arange(count)).astype(np.int32)
         limits = np.zeros(count), np.zeros(count) + upper
-        matrix = starts, rows[order].astype(np.int32), (np.zeros(len(rows)) + entries)[order]
-        _must(self.highs.addCols(count, values, *limits, len(rows), *matrix))
+        indices, numbers = rows[order].astype(np.int32), (np.zeros(len(rows)) + entries)[order]
+        _must(self.highs.addCols(count, values, *limits, len(rows), starts, indices, numbers))
         if integer and count:
             added = np.arange(before, before + count, dtype=np.int32)
             _must(self.highs.changeColsIntegrality(count, added, np.ones(count, dtype=np.uint8)))
@@ -66,7 +66,7 @@ class Programme:
             while not self.highs.wait(0.1)[0]:
                 pass
         except KeyboardInterrupt:
-            self.highs.cancelSolve()
+            self.highs.cancelSolve()  # type: ignore[no-untyped-call]
             thread.join()
             raise
         return self._solution()

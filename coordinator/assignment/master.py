@@ -123,7 +123,7 @@ def _choose(pool: Pool, room: Integers, prices: Floats) -> Integers | None:
     shortlist = places_in_queue(pool.owner, pool.profit(prices)) < max(CHOICES, CHOICES * UNDECIDED // count)
     shortlist[:count] = True
     sets = np.flatnonzero(shortlist & free[pool.owner])
-    final = _programme(free, room, mip_max_nodes=NODES, mip_rel_gap=ENOUGH)
+    final = _programme(free.astype(float), room, mip_max_nodes=NODES, mip_rel_gap=ENOUGH)
     pool.offer(final, sets, integer=True)
     picks = final.solve()
     if picks is None:
@@ -147,5 +147,5 @@ def _price(
         pool.add(owners, chains.prefix(sizes + change))
 
 
-def _programme(cover: Floats | Flags, room: Integers, **options: object) -> Programme:
+def _programme(cover: Floats, room: Integers, **options: object) -> Programme:
     return Programme(np.append(cover, np.full(len(room), -np.inf)), np.append(cover, room), **options)

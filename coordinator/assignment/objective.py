@@ -22,6 +22,12 @@ class Objective(Named, ABC):
     wants_pairs: ClassVar[bool] = False  # two holders or more for each hypothesis, where capacity allows
     fills_capacity: ClassVar[bool] = False  # a further holder never hurts, so leave no room unused
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "values" in vars(cls):  # a parent's shortcuts compute the parent's values
+            for shortcut in {"total", "scorer"} - vars(cls).keys():
+                setattr(cls, shortcut, getattr(Objective, shortcut))
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
 from agents.errors import InputError, RunError
 from coordinator.assignment.compact import compact_mps, solve_compact
@@ -23,21 +23,25 @@ def assign(
         raise InputError(f"There is no solver '{solver}'. Choose from auto, milp.")
     goal = Objective.named(objective)(problem)
     _require_fitting_capacity(goal)
-    assignment = decompose(goal) if solver == "auto" else solve_compact(goal, time_limit)
+    with _one_thread():
+        assignment = decompose(goal) if solver == "auto" else solve_compact(goal, time_limit)
     try:
         check(problem, assignment)
     except InputError as error:
         raise RunError(
             f"The solver '{solver}' made an invalid assignment, which is a bug. {error}"
         ) from error
-    value = goal.total(assignment)
+    with _one_thread():
+        value = goal.total(assignment)
     # HiGHS proves its bound to a tolerance, so at the optimum it can be a hair under the value.
-    return replace(assignment, value=value, bound=assignment.bound and max(assignment.bound, value))
+    bound = None if assignment.bound is None else max(assignment.bound, value)
+    return replace(assignment, value=value, bound=bound)
 
 
 def value_of(problem: Problem, assignment: Assignment, objective: str = Information.name) -> float:
     """What a valid assignment is worth."""
-    return Objective.named(objective)(problem).total(assignment)
+    with _one_thread():
+        return Objective.named(objective)(problem).total(assignment)
 
 
 def mps(problem: Problem, objective: str) -> bytes:
@@ -45,9 +49,14 @@ def mps(problem: Problem, objective: str) -> bytes:
     return compact_mps(Objective.named(objective)(problem))
 
 
+def _one_thread() -> threadpool_limits:
+    """The products are small. More BLAS threads only spin, and could round differently."""
+    return threadpool_limits(1, user_api="blas")
+
+
 def _require_fitting_capacity(objective: Objective) -> None:
     problem = objective.problem
-    n, m, total = len(problem.models), len(problem.hypotheses), int(np.sum(problem.room))
+    n, m, total = len(problem.models), len(problem.hypotheses), int(problem.room.sum())
     if total < m:
         raise InputError(
             f"The sensors can hold {total:,} of the {m:,} hypotheses. "

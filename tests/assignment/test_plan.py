@@ -10,6 +10,7 @@ import pytest
 
 from agents.errors import InputError
 from coordinator.assignment import Objective, assign
+from coordinator.assignment.information import Information
 from emulator.planning import plan, write_assignment
 from emulator.scenario import load_scenario
 from emulator.world import build_world
@@ -182,6 +183,19 @@ def test_a_nonlinear_objective_against_brute_force(unit):
 
     best = brute_force(problem, lambda v, group: unit * closeness[list(group), v].sum() ** 0.5)
     assert 0.99 <= assign(problem, "root").value / best <= 1 + 1e-9
+
+
+def test_an_objective_built_on_a_built_in_one_is_obeyed():
+    class Frugal(Information):
+        name = "frugal"
+        fills_capacity = False
+
+        def values(self, hypotheses, holders):
+            return super().values(hypotheses, holders) - 100 * holders.shape[1]
+
+    assignment = assign(field(0, sensors=4, columns=2, rows=2, capacity=4, links=5), "frugal")
+    assert assignment.sizes.tolist() == [2] * 4
+    assert assignment.value < -700
 
 
 @pytest.mark.parametrize(
