@@ -9,7 +9,7 @@ from typing import Any
 import zmq
 
 from agents.blocks import Block
-from agents.errors import RunError
+from agents.errors import InputError, RunError
 from agents.membership import Membership
 from agents.mesh import IDLE_MILLISECONDS, Mesh
 from agents.protocol import PULSE_SECONDS, VERSION, Down, Up
@@ -39,26 +39,44 @@ class SensorProcess:
         self.control = context.socket(zmq.DEALER)
         self.control.linger = LINGER_MILLISECONDS
         self.control.sndtimeo = LINGER_MILLISECONDS
-        self.control.connect(coordinator)
+        self.connect(coordinator)
         self.sensor: Sensor | None = None
         self.now = 0
         self.heard = self.pulsed = time.monotonic()
 
     def serve(self, name: str | None) -> None:
         """Take part in one run. Raises `RunError` if refused or abandoned."""
-        self._tell(Up.HELLO, VERSION, name, self.mesh.address, os.getpid())
+        self._tell(Up.HELLO, VERSION, name, self.address, os.getpid())
         try:
             while True:
                 if self.control.poll(int(PULSE_SECONDS * 1000)):
                     self._obey()
-                self._pulse()
+                # An idle sensor says nothing: the coordinator may not read for as long as it plans or paces.
+                self._check_coordinator()
         except Stopped:
             return
         except RunError:
             raise
+        except InputError as error:  # such as a plug-in that only the coordinator was given
+            self._tell(Up.FAILED, str(error))
+            raise RunError(str(error)) from error
         except Exception as error:
             self._tell(Up.FAILED, describe_failure(error))
             raise RunError(f"This sensor failed: {error!r}") from error
+
+    def connect(self, coordinator: str) -> None:
+        self.control.connect(coordinator)
+
+    @property
+    def address(self) -> str:
+        """Where neighbours find this sensor."""
+        return self.mesh.address
+
+    def admitted(self, name: str) -> None:
+        """Told which sensor this process is."""
+
+    def crash(self) -> None:
+        os.kill(os.getpid(), signal.SIGKILL)
 
     def _obey(self) -> None:
         kind, *fields = decode(self.control.recv())
@@ -70,6 +88,7 @@ class SensorProcess:
                 member = Membership.from_message(fields[0])
                 self.mesh.index = member.index
                 self.sensor = Sensor(member)
+                self.admitted(fields[1])
             case Down.LINK:
                 self._link(*fields)
             case Down.RUN:
@@ -78,7 +97,7 @@ class SensorProcess:
                 self.sensor.lose_neighbour(fields[0])
                 self.mesh.disconnect(fields[0])
             case Down.CRASH:
-                os.kill(os.getpid(), signal.SIGKILL)
+                self.crash()
             case Down.STOP:
                 raise Stopped
 
@@ -115,15 +134,16 @@ class SensorProcess:
     def _while_waiting(self) -> None:
         while self.control.poll(0):
             self._obey()
-        self._pulse()
-
-    def _pulse(self) -> None:
+        self._check_coordinator()
         now = time.monotonic()
-        if self.abandoned(now - self.heard):
-            raise RunError("The coordinator has gone silent.")
         if now - self.pulsed > PULSE_SECONDS - IDLE_MILLISECONDS / 1000:
             self.pulsed = now
             self._tell(Up.PULSE, self.now, sorted(self.mesh.awaited))
+
+    def _check_coordinator(self) -> None:
+        # Its last words, such as STOP, are read first.
+        if self.abandoned(time.monotonic() - self.heard) and not self.control.poll(0):
+            raise RunError("The coordinator is gone, or has gone on without this sensor.")
 
     def _tell(self, kind: Up, *fields: Any) -> None:
         try:

@@ -1,0 +1,65 @@
+# `docker compose up` runs the built-in field and leaves its results in runs/. For your own scenario:
+#
+#   HYPOMESH_FOLDER=~/field HYPOMESH_SCENARIO=scenario.toml HYPOMESH_SENSORS=12 docker compose up
+#
+# docs/deployment.md has the other variables.
+
+x-confined: &confined
+  image: ${HYPOMESH_IMAGE:-hypomesh}
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  networks: [mesh]
+
+x-plugin: &plugin
+  type: bind
+  source: ${HYPOMESH_PLUGIN:-/dev/null}
+  target: /hypomesh/plugin.py
+  read_only: true
+
+services:
+  coordinator:
+    <<: *confined
+    build:
+      context: .
+      args: [BASE_IMAGE]
+    pull_policy: build
+    command: >-
+      coordinate ${HYPOMESH_SCENARIO:+"input/${HYPOMESH_SCENARIO}"}
+      ${HYPOMESH_PLUGIN:+--plugin plugin.py} ${HYPOMESH_ARGS:-}
+    environment:
+      HYPOMESH_WAIT: ${HYPOMESH_WAIT:-15} # short, because every sensor has been started by then
+      HYPOMESH_SILENCE:
+    # Started last and so stopped first: Ctrl-C ends the run in order, with the sensors still there.
+    depends_on: [sensor]
+    # Root only until it has made the key and handed runs/ to the owner of this folder, whom it then becomes.
+    user: "0:0"
+    cap_add: [CHOWN, SETGID, SETUID]
+    volumes:
+      - keys:/hypomesh/keys
+      - ./runs:/hypomesh/runs
+      - .:/hypomesh/project:ro
+      - type: bind
+        source: ${HYPOMESH_FOLDER:-.}
+        target: /hypomesh/input
+        read_only: true
+      - *plugin
+
+  sensor:
+    <<: *confined
+    pull_policy: never
+    command: agent coordinator ${HYPOMESH_PLUGIN:+--plugin plugin.py}
+    environment: [HYPOMESH_WAIT, HYPOMESH_SILENCE]
+    user: "65534:65534"
+    volumes:
+      - keys:/hypomesh/keys:ro
+      - *plugin
+    deploy:
+      replicas: ${HYPOMESH_SENSORS:-20}
+
+networks:
+  mesh:
+    internal: true
+
+volumes:
+  keys:

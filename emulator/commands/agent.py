@@ -1,0 +1,54 @@
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from agents.errors import InputError
+from emulator.deployment.addresses import COORDINATOR_PORT, Address
+from emulator.deployment.options import key_option, silence_option, wait_option
+from emulator.options import plugin_option
+
+
+@click.command("agent")
+@click.argument("coordinator")
+@click.option("--name", help="The sensor to be. By default, any that is vacant.")
+@key_option
+@click.option(
+    "--listen",
+    default="",
+    metavar="HOST:PORT",
+    help="Where to listen for neighbours. By default, any port of the address that reaches the coordinator.",
+)
+@click.option(
+    "--advertise",
+    default="",
+    metavar="HOST:PORT",
+    help="Where neighbours should connect, if that differs from --listen, as behind NAT.",
+)
+@wait_option
+@silence_option
+@plugin_option
+def command(
+    coordinator: str,
+    name: str | None,
+    key_file: Path,
+    listen: str,
+    advertise: str,
+    wait: float,
+    silence: float,
+    plugins: tuple[Path, ...],
+) -> None:
+    """Be one sensor in the run of the coordinator at HOST[:PORT], and exit when that run ends."""
+    found = Address.parse(coordinator, port=COORDINATOR_PORT)
+    if not (found.host and found.port):
+        raise InputError(f"Name the coordinator as HOST or HOST:PORT, not {coordinator!r}.")
+    addresses = Address.parse(listen), Address.parse(advertise)
+    # Before NumPy loads: its threads would not survive the fork, and a sensor has no use for them.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    from agents.plugins import load_plugin
+    from emulator.deployment.supervisor import Orders, Supervisor
+
+    for plugin in plugins:
+        load_plugin(plugin)
+    sys.exit(Supervisor(Orders(found, name, key_file, *addresses, wait, silence)).run())

@@ -1,0 +1,86 @@
+import re
+from pathlib import Path
+
+import click
+
+from agents.errors import InputError
+from emulator.options import pace_option, plugin_option, scenario_argument, set_option
+
+LEAST_MEMORY = 32 * 2**20
+
+
+@click.command("compose")
+@scenario_argument
+@click.option(
+    "--out", type=click.Path(path_type=Path), help="A new file to write. By default, standard output."
+)
+@set_option
+@click.option("--memory", metavar="SIZE", help="Limit each sensor's memory, as in 64m or 1g.")
+@click.option("--cpus", type=click.FloatRange(0.01, 1024), help="Limit each sensor's CPU, as in 0.25.")
+@click.option("--image", help="An image that is built already. By default, hypomesh, built from this source.")
+@pace_option
+@click.option("--watch", is_flag=True, help="Serve the live page, on this host's loopback address only.")
+@click.option(
+    "--watch-port", type=click.IntRange(1, 65535), help="The port of the live page. By default 8750."
+)
+@plugin_option
+def command(
+    scenario: Path | None,
+    out: Path | None,
+    settings: tuple[str, ...],
+    memory: str | None,
+    cpus: float | None,
+    image: str | None,
+    pace: float,
+    watch: bool,
+    watch_port: int | None,
+    plugins: tuple[Path, ...],
+) -> None:
+    """Write a Compose file with the coordinator and a named service for each sensor.
+
+    Its results go to runs/, beside the file.
+    """
+    from agents.plugins import load_plugin
+    from emulator.deployment.compose import WATCH_PORT, compose_file, scenario_for_container
+    from emulator.running.network import Network
+    from emulator.scenario import load_scenario
+    from emulator.world import build_world
+
+    limits: dict[str, float] = {"cpus": cpus} if cpus else {}
+    if memory is not None:
+        limits |= dict.fromkeys(("mem_limit", "memswap_limit"), _bytes_in(memory))
+    for plugin in plugins:
+        load_plugin(plugin)
+    loaded = load_scenario(scenario, settings)
+    network = Network(build_world(loaded))  # bad input is refused here, and not later in a container
+    arguments, inputs = scenario_for_container(scenario, settings, loaded)
+    text = compose_file(
+        ids=network.world.ids,
+        arguments=[f"--pace={pace}", *arguments] if pace else arguments,
+        inputs=inputs,
+        plugins=plugins,
+        project=(out.parent if out else Path()).resolve(),
+        image=image,
+        limits=limits,
+        watch_port=watch_port or (WATCH_PORT if watch else None),
+    )
+    if out is None:
+        click.echo(text, nl=False)
+        return
+    try:
+        with out.open("x") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{out} cannot be made: {error.strerror}. Choose another --out.") from error
+    click.echo(f"Wrote {out}. Start it with `docker compose -f FILE up`.", err=True)
+
+
+def _bytes_in(size: str) -> int:
+    """Docker's units, which are powers of 1,024."""
+    parts = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(?:([kmg])i?)?b?", size.strip().lower())
+    count = int(float(parts[1]) * 1024 ** " kmg".index(parts[2] or " ")) if parts else 0
+    if count < LEAST_MEMORY:
+        raise InputError(
+            f"--memory {size!r} is not a size that a sensor can start in. Give {LEAST_MEMORY >> 20}m or more."
+        )
+    return count

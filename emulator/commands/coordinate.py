@@ -1,0 +1,59 @@
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from emulator.deployment.addresses import EVERYWHERE, Address
+from emulator.deployment.options import key_option, silence_option, wait_option
+from emulator.options import out_option, pace_option, plugin_option, scenario_argument, set_option
+
+
+@click.command("coordinate")
+@scenario_argument
+@out_option
+@set_option
+@click.option(
+    "--listen", default="", metavar="HOST:PORT", help=f"Where sensors join. By default {EVERYWHERE}."
+)
+@key_option
+@wait_option
+@silence_option
+@pace_option
+@click.option("--journal", is_flag=True, help="Write every message's fate to journal.jsonl.")
+@click.option("-v", "--verbose", is_flag=True, help="Show every message's fate as the run goes.")
+@plugin_option
+def command(
+    scenario: Path | None,
+    settings: tuple[str, ...],
+    listen: str,
+    key_file: Path,
+    wait: float,
+    silence: float,
+    plugins: tuple[Path, ...],
+    **options: Any,
+) -> None:
+    """As `run`, with sensors that are started elsewhere by `hypomesh agent`.
+
+    Makes the key if there is none. Only sensors that have a copy of it can join.
+    """
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # process 1 of a container has no default action
+    from emulator.deployment.keys import make_key, read_key
+    from emulator.deployment.reception import Reception
+
+    address = Address.parse(listen, *EVERYWHERE)
+    if make_key(key_file):
+        click.echo(f"Made a new key in {key_file}. Copy it to each host that runs sensors.", err=True)
+    reception = Reception(address, read_key(key_file), wait, silence)
+    try:
+        from emulator.foreground import run_in_foreground
+
+        run_in_foreground(
+            scenario, settings, plugins, engine=lambda network: reception.gather(network.world.ids), **options
+        )
+    finally:
+        # Compose may stop us as soon as the first sensor exits, which must not change our exit status.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        reception.close()

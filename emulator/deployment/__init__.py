@@ -1,0 +1,1 @@
+"""The coordinator and the sensors as separate programs, in containers or on other hosts."""
