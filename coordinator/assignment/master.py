@@ -148,4 +148,5 @@ def _price(
 
 
 def _programme(cover: Floats, room: Integers, **options: object) -> Programme:
-    return Programme(np.append(cover, np.full(len(room), -np.inf)), np.append(cover, room), **options)
+    lower, upper = np.append(cover, np.full(len(room), -np.inf)), np.append(cover, room.astype(float))
+    return Programme(lower, upper, **options)

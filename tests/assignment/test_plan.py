@@ -19,7 +19,7 @@ from tests.assignment.oracles import brute_force, holders_of
 
 PLUGIN = """
 import numpy as np
-from coordinator.assignment import Objective
+from hypomesh import Objective
 
 class Threes(Objective):
     name = "threes"
