@@ -5,7 +5,6 @@ import numpy as np
 from agents.arrays import Floats, Integers
 from agents.hypotheses import Grid
 from emulator.world.area import grid_of_blocks
-from emulator.world.evidence import Evidence
 from emulator.world.search import Surface, room_for, score_points
 
 COVERAGE = 0.95
@@ -40,7 +39,7 @@ def most_probable(masses: Floats) -> Integers:
 
 
 def rival_cells(
-    evidence: Evidence, surface: Surface, cells: Integers, excess: float, best: Floats, far: float
+    surface: Surface, cells: Integers, excess: float, best: Floats, far: float
 ) -> list[int]:
     """The best cell of each other place that fits about as well as the one nearest to `best`.
 
@@ -56,13 +55,13 @@ def rival_cells(
         return []
     home = order[_apart(surface.points[order], best).argmin()]
     others = order[order != home]
-    others = others[:: -(-len(others) * len(ALONG) // min(room_for(evidence), 500))]
+    others = others[:: -(-len(others) * len(ALONG) // min(room_for(surface.evidence), 500))]
     places, left = [home], others
     while len(left) and len(places) <= MOST_RIVALS:
         start, ends = surface.points[places[-1]], surface.points[left]
         between = start + (ends - start)[:, None] * ALONG[:, None]
         lowest = (
-            score_points(evidence, between.reshape(-1, 3), surface.size).scores.reshape(len(left), -1).min(1)
+            score_points(surface.evidence, between.reshape(-1, 3), surface.size).scores.reshape(len(left), -1).min(1)
         )
         left = left[lowest < np.minimum(surface.scores[left], surface.scores[places[-1]]) - VALLEY * excess]
         if len(left):

@@ -69,7 +69,7 @@ def judge(evidence: Evidence, hypotheses: Hypotheses, posterior: Floats, ids: li
     least, most = bounds(hypotheses)
     far = max(float((most - least).max()) / 4, 3 * hypotheses.cell)
     inside = np.where(np.isin(cells, region), cells, -1)
-    rivals = rival_cells(evidence, surface, inside, excess, hypotheses.points[best], far)
+    rivals = rival_cells(surface, inside, excess, hypotheses.points[best], far)
 
     warnings = []
     if grid and _on_edge(best, grid):

@@ -15,7 +15,8 @@ from emulator.tables.header import Layout
 from emulator.tables.reader import Table, clean_label, read_table
 from emulator.world.evidence import summarise
 from emulator.world.readings import Recorded
-from emulator.world.screening import stuck_readings, usual_repeat_rate, wild_readings
+from emulator.world.screening import wild_readings
+from emulator.world.stuck import stuck_readings
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 NOISY_QUANTILE = 0.9
@@ -77,9 +78,9 @@ def gather(recordings: list[Recorded], sources: Floats, places: Integers, model:
     rough = dataclasses.replace(model, sigma=noise, sigma_per_metre=0.0, sigma_static=noise)
     pieces: dict[tuple[int, int], list[Floats]] = {}
     for recorded, source, place in zip(recordings, sources[:, None], places.tolist(), strict=True):
-        usual = usual_repeat_rate(recorded.values)
+        stuck = stuck_readings(recorded.values, [rough] * len(recorded.values), source)
         for sensor, values in enumerate(recorded.values):
-            values = values[~stuck_readings(values, rough, source, usual)]
+            values = values[~stuck[sensor]]
             if len(values := values[~wild_readings(values, rough, source, 0.0)]):
                 pieces.setdefault((sensor, place), []).append(values)
     sums = [summarise(rough, values) for values in pieces.values()]

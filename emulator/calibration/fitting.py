@@ -98,7 +98,7 @@ def _gross_links(found: Fit) -> Flags:
 
 
 def _deaf_sensors(found: Fit, links: Links) -> list[int]:
-    """Those whose readings surely rise by less than half of what the model predicts, or that count nothing."""
+    """Those whose readings surely rise by under half of what the model predicts, or that count nothing."""
     deaf = []
     for sensor in np.unique(links.sensor).tolist():
         x, y = (values[links.sensor == sensor] for values in (found.predicted, links.mean))

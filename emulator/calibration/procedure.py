@@ -20,7 +20,7 @@ from emulator.scenario.loading import Settings
 from emulator.scenario.text import counted, listed
 from emulator.world.area import holds
 from emulator.world.deployment import Deployment, deploy
-from emulator.world.evidence import Evidence, summarise
+from emulator.world.evidence import Evidence, central_posterior, summarise
 from emulator.world.readings import Recorded
 from emulator.world.recording import read_recording
 from emulator.world.remarks import Remarks
@@ -97,15 +97,12 @@ def _trial(run: str, recorded: Recorded, source: Floats, models: list[Model], fi
     if field.scenario.readings and field.scenario.readings.screen:
         recorded = screen(recorded, field.ids, models, hypotheses, Remarks())
     sums = {at: summarise(model, [recorded.values[at]]) for at, model in enumerate(models)}
-    scores = np.zeros(len(hypotheses))
-    for at, model in enumerate(models):
-        if sums[at].count:
-            scores += model.score(sums[at], model.predict(hypotheses.points, hypotheses.cell))
-    assessment = judge(Evidence.of(models, sums), hypotheses, np.exp(scores - scores.max()), field.ids)
+    posterior = central_posterior(models, sums, hypotheses)
+    assessment = judge(Evidence.of(models, sums), hypotheses, posterior, field.ids)
     cell = cells_of(source[None], hypotheses.grid)[0] if hypotheses.grid else hypotheses.nearest(source)
     return Trial(
         run=run,
-        error=float(np.linalg.norm((hypotheses.points[scores.argmax()] - source)[:2])),
+        error=float(np.linalg.norm((hypotheses.points[posterior.argmax()] - source)[:2])),
         covered=holds(hypotheses, source) and bool(cell in assessment.region),
         region_cells=len(assessment.region),
         region_area=assessment.region_area,

@@ -90,6 +90,8 @@ def _read(path: Path) -> Document:
             f"{path} is not valid TOML: {error}. Write key = value, with text and paths in straight quotes, "
             "a point in decimals, and / in paths."
         ) from None
+    if not document:
+        raise InputError(f"{path} has no settings. Write a first scenario with `hypomesh init`.")
     _resolve_paths(document, path.parent)
     return document
 

@@ -29,9 +29,11 @@ def decode(content: bytes, path: Path) -> str:
     import charset_normalizer
 
     encodings = ["utf_8", "utf_16", "cp1252"]
-    found = charset_normalizer.from_bytes(
-        content, cp_isolation=encodings, threshold=10.0, preemptive_behaviour=False
-    ).best()
+    valid = charset_normalizer.from_bytes(
+        content, cp_isolation=encodings, threshold=1e9, preemptive_behaviour=False
+    )
+    # The library ranks by how much like prose the text looks, which says nothing about a table.
+    found = min(valid, key=lambda match: match.encoding == "cp1252", default=None)
     if found is None or "\0" in (text := str(found)):
         raise InputError(f"{path} is not a text file. Save it as text in UTF-8; a spreadsheet as CSV.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

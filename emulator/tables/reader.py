@@ -19,6 +19,7 @@ from emulator.tables.writer import FORMULA
 
 HEADER_WITHIN = 60  # lines
 PADDING = ' \t\n"\u00a0\u202f\u3000\u200b\ufeff'
+CONTROLS = r"[\p{Cc}\p{Bidi_Control}&&[^\t\n]]"
 GAPS = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "--"]
 METRES = {"mm": 1e-3, "cm": 1e-2, "km": 1e3, "ft": 0.3048, "feet": 0.3048, "in": 0.0254, "yd": 0.9144}
 _escaped_formula = re.compile(f"'(?={FORMULA})")
@@ -83,9 +84,7 @@ class Table:
 
     def require_names(self, column: str) -> None:
         """Names are printed, so none may hold a character that a terminal would act on."""
-        unfit = self.text(column).str.contains(r"[\p{C}&&[^\t\n]]") | (
-            self.text(column).str.len_chars() > 200
-        )
+        unfit = self.text(column).str.contains(CONTROLS) | (self.text(column).str.len_chars() > 200)
         self.refuse(unfit, column, "A name has at most 200 characters, and no control characters.")
 
     def numbers(self, column: str | int, gaps: bool = False) -> Floats:
@@ -171,7 +170,7 @@ def read_table(path: Path, layout: Layout) -> Table:
             "or save it again as CSV."
         ) from None
     frame.columns = [str(at) for at in range(frame.width)]
-    frame = _tidy(frame, header + 1, quoted=b'"' in content)
+    frame = _tidy(frame, header + 1, content)
     headings = [clean_label(cell or "") for cell in frame.drop("line").row(0)]
     places = layout.locate(headings, where)
     table = Table(path, layout, lines[:header], separator, headings, places, _data_rows(frame, places))
@@ -187,13 +186,15 @@ def read_table(path: Path, layout: Layout) -> Table:
     return table
 
 
-def _tidy(frame: pl.DataFrame, first_line: int, quoted: bool) -> pl.DataFrame:
+def _tidy(frame: pl.DataFrame, first_line: int, content: bytes) -> pl.DataFrame:
     """Strip every cell, make the empty ones null, and number the lines."""
     line = pl.int_range(first_line, pl.len() + first_line, dtype=pl.UInt32)
-    if quoted:  # a cell may hold line breaks
+    if b'"' in content:  # a cell may hold line breaks
         line += (
             pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cum_sum().shift(fill_value=0)
         )
+    if content.isascii() and not any(mark in content for mark in b' \t"'):  # nothing to strip
+        return frame.with_columns(line=line)
     stripped = pl.all().str.strip_chars(PADDING)
     return frame.select(pl.when(stripped != "").then(stripped), line=line)
 

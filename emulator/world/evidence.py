@@ -9,11 +9,12 @@ from typing import Self
 import numpy as np
 
 from agents.arrays import Floats
+from agents.hypotheses import Hypotheses
 from agents.models import Counts, Model, Prediction, Sums
 from agents.models.sums import AngleSums
 
 FEWEST_THINNED = 30
-SHARED_ERROR = 0.5
+SHARED_ERROR = 1.0  # chosen on real recordings; docs/field-data.md gives the coverage with and without it
 
 
 def summarise(model: Model, pieces: Iterable[Floats]) -> Sums:
@@ -36,6 +37,17 @@ def summarise(model: Model, pieces: Iterable[Floats]) -> Sums:
         else:
             sums.add(values.tolist())
     return sums
+
+
+def central_posterior(models: Sequence[Model], sums: dict[int, Sums], hypotheses: Hypotheses) -> Floats:
+    """The posterior that the default rule confirms, worked out in one place."""
+    scores = np.zeros(len(hypotheses))
+    for sensor, own in sums.items():
+        if own.count:
+            scores += models[sensor].score(own, models[sensor].predict(hypotheses.points, hypotheses.cell))
+    weights = np.exp(scores - scores.max())
+    posterior: Floats = weights / weights.sum()
+    return posterior
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,19 +88,20 @@ class Evidence:
         """The part of τ² that is due to the size of the cell."""
         return np.maximum(prediction.static - self.models[0].sigma_static ** 2, 0.0)
 
-    def scores(self, prediction: Prediction) -> Floats:
-        """Each sensor's log-likelihood at each point.
+    def thinned(self, prediction: Prediction) -> Self:
+        """With no more readings than cells of this prediction's size can use.
 
         Where σ depends on the place, a long run's scatter pins the place more finely than a cell, and a cell
-        would be judged by its centre. So a sensor counts no more readings than a cell of this size can use.
+        would be judged by its centre.
         """
-        some = slice(None, None, max(prediction.mean.shape[1] // 16, 1))
-        usable = prediction.variance[:, some] / np.maximum(self.spread(prediction)[:, some], 1e-100)
-        most = FEWEST_THINNED + 10 * np.median(usable, axis=1)
-        rows = zip(self.models, self.sums, most.tolist(), *prediction, strict=True)
-        return np.array(
-            [model.score(_thinned(sums, cap), Prediction(*own)) for model, sums, cap, *own in rows]
-        )
+        some = Prediction(*(part[:, :: max(part.shape[1] // 16, 1)] for part in prediction))
+        most = FEWEST_THINNED + 10 * np.median(some.variance / np.maximum(self.spread(some), 1e-100), axis=1)
+        return type(self)(self.sensors, self.models, list(map(_thinned, self.sums, most.tolist())))
+
+    def scores(self, prediction: Prediction) -> Floats:
+        """Each sensor's log-likelihood at each point."""
+        rows = zip(self.models, self.sums, *prediction, strict=True)
+        return np.array([model.score(sums, Prediction(*own)) for model, sums, *own in rows])
 
     def misfits(self, prediction: Prediction, point: int = 0) -> Floats:
         """How far each sensor's mean reading is from its prediction at one point, in squared deviations.

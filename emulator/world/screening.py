@@ -18,10 +18,9 @@ from emulator.world.evidence import Evidence, summarise
 from emulator.world.readings import Recorded
 from emulator.world.remarks import Remarks
 from emulator.world.search import Surface, score_points, search
+from emulator.world.stuck import stuck_readings
 
 DEVIATIONS = 6.5  # a normal variable strays this far with probability 8 × 10⁻¹¹
-STUCK_CHANCE = 1e-12
-LEAST_REPEAT_RATE = 0.02
 MAD_TO_SIGMA = 1.4826
 MEDIAN_EFFICIENCY = 2 / math.pi
 PROBES = 1024
@@ -43,9 +42,7 @@ def screen(
         remarks.skip(key, counts, f"Set aside {total} of {listed(counts)}: {why}.")
 
     probes, side = _probes(hypotheses)
-    usual = usual_repeat_rate(values)
-    stuck = {at: stuck_readings(values[at], model, probes, usual) for at, model in enumerate(models)}
-    set_aside(stuck, "stuck_readings", "stuck at one value")
+    set_aside(dict(enumerate(stuck_readings(values, models, probes))), "stuck_readings", "stuck at one value")
     wild = {at: wild_readings(values[at], model, probes, side) for at, model in enumerate(models)}
     set_aside(wild, "wild_readings", "too far from the sensor's other readings for its noise")
     evidence = Evidence.of(models, {at: summarise(model, [values[at]]) for at, model in enumerate(models)})
@@ -60,27 +57,6 @@ def _probes(hypotheses: Hypotheses) -> tuple[Floats, float]:
         return hypotheses.points, 0.0
     coarse = grid_of_blocks(grid, math.ceil(math.sqrt(grid.count / PROBES)))
     return coarse.points(np.arange(coarse.count)), coarse.cell
-
-
-def usual_repeat_rate(values: Sequence[Floats]) -> float:
-    """How often an ordinary sensor gives the same value twice running, by rounding or by holding it."""
-    rates = sorted(((own[1:] == own[:-1]).sum() + 1) / len(own) for own in values if len(own) > 1)
-    return max(float(rates[(len(rates) - 1) // 2]), LEAST_REPEAT_RATE) if rates else 1.0
-
-
-def stuck_readings(values: Floats, model: Model, probes: Floats, usual: float) -> Flags:
-    """Runs of one value that are too long for both the model and the other sensors."""
-    starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
-    lengths = np.diff(starts, append=len(values))
-    repeat = np.full(len(starts), usual)
-    if isinstance(model, Counts):
-        # At any rate, P(k) ≤ 1 / √(2πk). P(0) = e^(−rate), and a constant error may leave no rate at all.
-        nothing = 1.0 if model.sigma_static else math.exp(-model.expected(probes).min() / 2)
-        level = values[starts]
-        repeat = np.maximum(
-            repeat, np.where(level < 1, nothing, 1 / np.sqrt(math.tau * np.maximum(level, 1)))
-        )
-    return np.repeat((lengths - 1) * np.log(repeat) < math.log(STUCK_CHANCE), lengths)
 
 
 def wild_readings(values: Floats, model: Model, probes: Floats, side: float) -> Flags:

@@ -15,7 +15,7 @@ MOST_SQUARES = 20_000
 FEW_SQUARES = 600  # so few that a call costs more than its arithmetic
 MOST_STEPS = 40
 HOPELESS = 12.0  # log-likelihood below the best
-ALWAYS_KEPT = 6
+BESIDE = 4.0  # sides of a square
 RESOLVED = 1.2  # variance across a doubled square, over the noise, summed over the sensors
 
 
@@ -26,6 +26,7 @@ class Surface:
     points: Floats
     size: float
     scores: Floats
+    evidence: Evidence  # as it was scored, for scoring other points alike
 
     @property
     def peak(self) -> Floats:
@@ -41,7 +42,7 @@ def room_for(evidence: Evidence) -> int:
 def score_points(evidence: Evidence, points: Floats, size: float = 0.0) -> Surface:
     batches = np.array_split(points, -(-len(points) // room_for(evidence)))
     scores = [evidence.scores(evidence.predict(batch, size)).sum(axis=0) for batch in batches]
-    return Surface(points, size, np.concatenate(scores))
+    return Surface(points, size, np.concatenate(scores), evidence)
 
 
 def search(evidence: Evidence, grid: Grid) -> Surface:
@@ -52,19 +53,21 @@ def search(evidence: Evidence, grid: Grid) -> Surface:
     coarse = grid_of_blocks(grid, block)
     points, size = coarse.points(np.arange(coarse.count)), coarse.cell
     far_corner = np.array([grid.left + grid.columns * grid.cell, grid.bottom + grid.rows * grid.cell])
+    sensors = np.array([model.position[:2] for model in evidence.models])
     for _ in range(MOST_STEPS):
         # Scoring each square as one of twice the side keeps a source in its very corner in play.
         prediction = evidence.predict(points, 2 * size)
-        scores = evidence.scores(prediction)
+        thinned = evidence.thinned(prediction)
+        scores = thinned.scores(prediction)
         total = scores.sum(axis=0)
         best = int(total.argmax())
         excess = evidence.excess(prediction, best)
         spread, noise = _spread_and_noise(evidence, prediction, best)
-        kept = total >= total[best] - HOPELESS * excess - 0.75 * float((spread / (spread + noise)).sum())
-        # Beside a sensor its mean is far from linear, so no square is dropped on one sensor's word alone.
-        forgiving = total - (scores - scores.max(axis=1, keepdims=True)).min(axis=0)
-        kept[np.argsort(-forgiving, kind="stable")[:ALWAYS_KEPT]] = True
-        points = points[kept]
+        least = total[best] - HOPELESS * excess - 0.75 * float((spread / (spread + noise)).sum())
+        # Beside a sensor its mean is far from linear, so a square there is not dropped on its word alone.
+        against = scores.max(axis=1, keepdims=True) - scores
+        beside = np.linalg.norm(points[:, :2] - sensors[against.argmax(axis=0)], axis=1) < BESIDE * size
+        points = points[total + beside * against.max(axis=0) >= least]
         if 4 * len(points) > room or (size <= grid.cell and (spread / noise).sum() < RESOLVED * excess):
             break
         parts = 4 if 16 * len(points) <= FEW_SQUARES else 2
@@ -73,7 +76,7 @@ def search(evidence: Evidence, grid: Grid) -> Surface:
         shifts = np.array([(x, y, 0.0) for y in steps for x in steps])
         points = (points[:, None] + shifts).reshape(-1, 3)
         points = points[(points[:, :2] - size / 2 < far_corner - min(size, grid.cell) / 2).all(axis=1)]
-    return score_points(evidence, points, size)
+    return score_points(thinned, points, size)
 
 
 def _spread_and_noise(evidence: Evidence, prediction: Prediction, point: int) -> tuple[Floats, Floats]:

@@ -1,0 +1,80 @@
+"""How often the 95% region holds the source: in simulation, and on recordings left out of their own fit.
+
+The baseline is the plain highest-probability set of the centralised posterior.
+"""
+
+import argparse
+import statistics
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from emulator.assessment import assess
+from emulator.assessment.region import cells_of, most_probable
+from emulator.calibration import calibrate
+from emulator.examples import init
+from emulator.scenario import load_scenario
+from emulator.world import build_world
+from emulator.world.evidence import central_posterior, summarise
+
+FIELDS = {
+    "Reference field": {},
+    "1 round": {"rounds": 1},
+    "10,000 rounds": {"rounds": 10_000},
+    "3 sensors": {"sensors.count": 3},
+    "`sigma_static = 2`": {"model.sigma_static": 2.0},
+    "`signal`": {"model.kind": "signal"},
+    "`counts`": {"model.kind": "counts"},
+    "`bearing`": {"model.kind": "bearing"},
+}
+
+
+def simulate(settings, seed):
+    """Whether the region holds the source and its size in cells; then the same for the plain set."""
+    world = build_world(load_scenario(None, settings | {"seed": seed, "source.at": "anywhere"}))
+    sums = {at: summarise(model, world.readings.since(at, 1)) for at, model in enumerate(world.models)}
+    posterior = central_posterior(world.models, sums, world.hypotheses)
+    cell = cells_of(world.source[None], world.hypotheses.grid)[0]
+    region, plain = assess(world, posterior).region, most_probable(posterior)
+    return cell in region, len(region), cell in plain, len(plain)
+
+
+def leave_one_out(recording):
+    """From the sensors, readings and truth alone, in degrees where the recording has them."""
+    suffix = "-latlon" if (recording / "sensors-latlon.csv").exists() else ""
+    kind = load_scenario(recording / "scenario.toml").model.kind
+    with tempfile.TemporaryDirectory() as folder:
+        (scenario,) = init(folder, sensors=recording / f"sensors{suffix}.csv", model=kind)
+        return calibrate(scenario, recording / f"truth{suffix}.csv").trials
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="a folder of recordings")
+    parser.add_argument("--seeds", type=int, default=500)
+    options = parser.parse_args()
+    print("| Simulation | Region holds the source | Mean cells | Plain set holds it | Mean cells |")
+    print("|---|--:|--:|--:|--:|")
+    for name, settings in FIELDS.items():
+        held, size, plain, plain_size = np.mean(
+            [simulate(settings, seed) for seed in range(options.seeds)], 0
+        )
+        print(f"| {name} | {held:.1%} | {size:.2f} | {plain:.1%} | {plain_size:.2f} |", flush=True)
+    if options.data:
+        print("\n| Recording | Region holds the source | Median region | Error, median / worst |")
+        print("|---|--:|--:|--:|")
+        every = []
+        for truth in sorted(options.data.glob("*/truth.csv")):
+            every += (trials := leave_one_out(truth.parent))
+            errors = [trial.error for trial in trials]
+            print(
+                f"| {truth.parent.name} | {sum(trial.covered for trial in trials)} of {len(trials)} "
+                f"| {statistics.median(trial.region_area for trial in trials):,.6g} m² "
+                f"| {statistics.median(errors):.3g} / {max(errors):.3g} m |"
+            )
+        print(f"| All | {sum(trial.covered for trial in every)} of {len(every)} | | |")
+
+
+if __name__ == "__main__":
+    main()
