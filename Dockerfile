@@ -3,15 +3,18 @@ ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS dependencies
 ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_CACHE_DIR=1
+# Runs do without these. Only calibrate, sweep and reproduce need them, and they would add a third.
+ARG LEAVE_OUT="matplotlib scipy"
 # The pattern lets wheels/ be absent. If it holds wheels, the build uses no network.
 COPY pyproject.toml wheel[s] /wheels/
 RUN python3 -m venv /tools && python3 -m venv --without-pip /opt/hypomesh \
     && if ls /wheels/*.whl >/dev/null 2>&1; then \
         printf '[global]\nno-index = true\nfind-links = /wheels\n' >/etc/pip.conf; fi \
-    && python3 -c "import tomllib; print(*tomllib.load(open('/wheels/pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" >/requirements.txt \
+    && python3 -c "import tomllib; print(*tomllib.load(open('/wheels/pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
+        | grep -vE "^($(echo $LEAVE_OUT | tr ' ' '|'))[^a-z]" >/requirements.txt \
     && /tools/bin/pip --python /opt/hypomesh/bin/python install --quiet --no-compile -r /requirements.txt \
     && find /opt/hypomesh -type d \( -name tests -o -name labextension \) ! -path '*/numpy/_core/*' -prune -exec rm -r {} + \
-    && /opt/hypomesh/bin/python -m compileall -q -j 0 /opt/hypomesh/lib
+    && /opt/hypomesh/bin/python -m compileall -q -j 0 -x /plotly/ /opt/hypomesh/lib
 
 FROM dependencies AS project
 COPY . /source

@@ -20,13 +20,18 @@ x-plugin: &plugin
 services:
   coordinator:
     <<: *confined
+    extends:
+      file: deploy/watch.yml
+      service: watch${HYPOMESH_WATCH_PORT:+-on}
     build:
       context: .
-      args: [BASE_IMAGE]
+      args: [BASE_IMAGE, LEAVE_OUT]
     pull_policy: build
     command: >-
       coordinate ${HYPOMESH_SCENARIO:+"input/${HYPOMESH_SCENARIO}"}
-      ${HYPOMESH_PLUGIN:+--plugin plugin.py} ${HYPOMESH_ARGS:-}
+      ${HYPOMESH_PLUGIN:+--plugin plugin.py}
+      ${HYPOMESH_WATCH_PORT:+--watch --watch-bind 0.0.0.0 --watch-port ${HYPOMESH_WATCH_PORT}}
+      ${HYPOMESH_ARGS:-}
     environment:
       HYPOMESH_WAIT: ${HYPOMESH_WAIT:-15} # short, because every sensor has been started by then
       HYPOMESH_SILENCE:
@@ -60,6 +65,7 @@ services:
 networks:
   mesh:
     internal: true
+  watch:
 
 volumes:
   keys:

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from agents.errors import InputError
-from emulator.options import pace_option, plugin_option, scenario_argument, set_option
+from emulator.options import local_watch_options, pace_option, plugin_option, scenario_argument, set_option
 
 LEAST_MEMORY = 32 * 2**20
 
@@ -19,10 +19,7 @@ LEAST_MEMORY = 32 * 2**20
 @click.option("--cpus", type=click.FloatRange(0.01, 1024), help="Limit each sensor's CPU, as in 0.25.")
 @click.option("--image", help="An image that is built already. By default, hypomesh, built from this source.")
 @pace_option
-@click.option("--watch", is_flag=True, help="Serve the live page, on this host's loopback address only.")
-@click.option(
-    "--watch-port", type=click.IntRange(1, 65535), help="The port of the live page. By default 8750."
-)
+@local_watch_options
 @plugin_option
 def command(
     scenario: Path | None,
@@ -31,14 +28,13 @@ def command(
     memory: str | None,
     cpus: float | None,
     image: str | None,
-    pace: float,
-    watch: bool,
-    watch_port: int | None,
+    pace: float | None,
+    watch: tuple[str, int] | None,
     plugins: tuple[Path, ...],
 ) -> None:
     """Write a Compose file with the coordinator and a named service for each sensor.
 
-    Its results go to runs/, beside the file.
+    Its results go to runs/, beside the file. The live map's port is by default 8750.
     """
     from agents.plugins import load_plugin
     from emulator.deployment.compose import WATCH_PORT, compose_file, scenario_for_container
@@ -56,13 +52,13 @@ def command(
     arguments, inputs = scenario_for_container(scenario, settings, loaded)
     text = compose_file(
         ids=network.world.ids,
-        arguments=[f"--pace={pace}", *arguments] if pace else arguments,
+        arguments=arguments if pace is None else [f"--pace={pace}", *arguments],
         inputs=inputs,
         plugins=plugins,
         project=(out.parent if out else Path()).resolve(),
         image=image,
         limits=limits,
-        watch_port=watch_port or (WATCH_PORT if watch else None),
+        watch_port=(watch[1] or WATCH_PORT) if watch else None,
     )
     if out is None:
         click.echo(text, nl=False)

@@ -6,7 +6,14 @@ import click
 
 from emulator.deployment.addresses import EVERYWHERE, Address
 from emulator.deployment.options import key_option, silence_option, wait_option
-from emulator.options import out_option, pace_option, plugin_option, scenario_argument, set_option
+from emulator.options import (
+    out_option,
+    pace_option,
+    plugin_option,
+    scenario_argument,
+    set_option,
+    watch_options,
+)
 
 
 @click.command("coordinate")
@@ -19,6 +26,7 @@ from emulator.options import out_option, pace_option, plugin_option, scenario_ar
 @key_option
 @wait_option
 @silence_option
+@watch_options
 @pace_option
 @click.option("--journal", is_flag=True, help="Write every message's fate to journal.jsonl.")
 @click.option("-v", "--verbose", is_flag=True, help="Show every message's fate as the run goes.")

@@ -19,7 +19,7 @@ class Address(NamedTuple):
         """HOST:PORT, [IPV6]:PORT, HOST, :PORT or PORT. The arguments stand in for a part left out."""
         plain = f":{text}" if text.isdecimal() else text.removeprefix("tcp://")
         parts = re.fullmatch(
-            r"(?:\[([0-9a-f:.]+)\]|((?:[\w-]{1,63}\.?)*+))(?::(\d{1,5}))?", plain, re.I | re.A
+            r"(?:\[([0-9a-f:.]+)\]|((?:[\w-]{1,63}\b\.?)*+))(?::(\d{1,5}))?", plain, re.I | re.A
         )
         if not parts or int(parts[3] or 0) > 65535:
             raise InputError(

@@ -97,10 +97,10 @@ def compose_file(
     }
     networks: Service = {"mesh": {"internal": True}}
     if not image and (CHECKOUT / "Dockerfile").exists():
-        coordinator["build"] = {"context": str(CHECKOUT), "args": ["BASE_IMAGE"]}
+        coordinator["build"] = {"context": str(CHECKOUT), "args": ["BASE_IMAGE", "LEAVE_OUT"]}
         coordinator["pull_policy"] = "build"
     if watch_port is not None:
-        coordinator["command"] += ["--watch", "--watch-host=0.0.0.0", f"--watch-port={watch_port}"]
+        coordinator["command"] += ["--watch", "--watch-bind=0.0.0.0", f"--watch-port={watch_port}"]
         coordinator |= {"ports": [f"127.0.0.1:{watch_port}:{watch_port}"], "networks": ["mesh", "watch"]}
         networks["watch"] = {}  # Docker publishes no port from an internal network
     document = {

@@ -32,6 +32,8 @@ def main() -> None:
         if coordinating:
             _after_refusal(end.__context__)
         raise
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: This image leaves out {error.name}. Build it with LEAVE_OUT= to have all.")
 
 
 def _become_owner() -> None:
