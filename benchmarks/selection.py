@@ -123,7 +123,7 @@ def accuracy() -> None:
             for source in random.uniform(0, [100, 75, 0], (10, 3)):
                 scores = []
                 for model in world.models:
-                    likelihood = Likelihood(model, points, world.hypotheses.cell)
+                    likelihood = Likelihood(model, points, world.hypotheses.cell, np.empty((6, 0)))
                     likelihood.sums.add(model.sample(source, model.draw_level(source, random), random, 20))
                     scores.append(likelihood.total())
                 found = points[np.array(scores)[np.array(choices)].sum(axis=1).argmax(axis=1)]

@@ -9,7 +9,8 @@ from agents.models.base import Model
 class Likelihood:
     """Running sums of the readings, and what the model predicts at a fixed set of points."""
 
-    def __init__(self, model: Model, points: Floats, cell: float) -> None:
+    def __init__(self, model: Model, points: Floats, cell: float, envelope: Floats) -> None:
+        self.envelope = envelope
         self.model = model
         self.cell = cell
         self.sums = model.new_sums()
@@ -20,7 +21,7 @@ class Likelihood:
         prediction = self.prediction if points is None else self.model.predict(points, self.cell)
         return self.model.score(self.sums, prediction) if self.sums.count else np.zeros(len(prediction.mean))
 
-    def evidence(self, envelope: Floats, points: Floats | None = None) -> Floats:
+    def evidence(self, points: Floats | None = None) -> Floats:
         """c − ℓ ≥ 0, where c bounds ℓ over all of Θ: how much the readings speak against each point."""
-        best = self.model.best_fit(self.sums, envelope) if self.sums.count else 0.0
+        best = self.model.best_fit(self.sums, self.envelope) if self.sums.count else 0.0
         return np.maximum(best - self.total(points), 0.0)

@@ -35,7 +35,7 @@ class Rule(Named, ABC):
         self.neighbours = list(member.neighbours)
         self.held = member.held
         self.holder_counts = member.holder_counts
-        self.likelihood = Likelihood(member.model, self.scored_points(member), member.cell)
+        self.likelihood = Likelihood(member.model, self.scored_points(member), member.cell, member.envelope)
 
     def scored_points(self, member: Membership) -> Floats:
         """Where `likelihood` keeps the model's predictions."""
@@ -80,8 +80,18 @@ class Rule(Named, ABC):
 
     def state(self) -> dict[str, int]:
         """The bytes that the rule keeps, by purpose."""
-        model = kept_bytes(self.likelihood)
-        return {"model": model, "beliefs": kept_bytes(self) - model}
+        model, tables = kept_bytes(self.likelihood), kept_bytes(self.held, self.holder_counts, *self.tables())
+        beliefs = kept_bytes(self) - model - tables
+        # A sensor that holds every hypothesis needs no list of them.
+        return {
+            "model": model,
+            "beliefs": beliefs,
+            "tables": tables - self.held.nbytes * (self.holds == "all"),
+        }
+
+    def tables(self) -> list[Any]:
+        """What the rule keeps about its neighbours, so that `state` can show it apart from the beliefs."""
+        return [self.neighbours]
 
 
 def answer_from(tally: Tally) -> Answer | None:

@@ -126,6 +126,6 @@ class Central(ReliableRule):
     def state(self) -> dict[str, int]:
         return {
             "model": kept_bytes(self.likelihood, self.models, self.sums, self.listed_points),
-            "beliefs": kept_bytes(self.held, self.log_belief()),
+            "beliefs": kept_bytes(self.log_belief()),
             "buffers": self.channel_bytes(),
         }

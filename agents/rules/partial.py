@@ -6,7 +6,7 @@ import numpy as np
 
 from agents.arrays import Floats
 from agents.membership import Membership
-from agents.rules.base import Answer, Rule, answer_from, kept_bytes
+from agents.rules.base import Answer, Rule, answer_from
 from agents.rules.tally import Normaliser, Tally
 from agents.wire import is_count, is_floats, require
 
@@ -122,10 +122,8 @@ class PartialRaw(Rule):
     def answer(self) -> Answer | None:
         return answer_from(self.normaliser.whole())
 
-    def state(self) -> dict[str, int]:
-        state = super().state()
-        tables = kept_bytes(self.exchanges, self.normaliser)
-        return state | {"beliefs": state["beliefs"] - tables, "tables": tables}
+    def tables(self) -> list[Any]:
+        return [self.neighbours, self.exchanges, self.normaliser]
 
 
 class Partial(PartialRaw):
@@ -136,10 +134,6 @@ class Partial(PartialRaw):
 
     name = "partial"
 
-    def __init__(self, member: Membership) -> None:
-        super().__init__(member)
-        self.envelope = member.envelope
-
     def own_term(self) -> Floats:
-        term: Floats = -self.likelihood.evidence(self.envelope) * np.asarray(self.holder_counts)
+        term: Floats = -self.likelihood.evidence() * np.asarray(self.holder_counts)
         return term

@@ -38,6 +38,9 @@ class Pooling(Rule):
     def pool(self, fresh: Floats, weights: list[float], beliefs: list[Floats]) -> Floats:
         """The next log-belief, from this round's log-likelihood and the neighbours' beliefs."""
 
+    def tables(self) -> list[Any]:
+        return [self.neighbours, self.weights]
+
     def log_belief(self) -> Floats:
         return self.belief
 

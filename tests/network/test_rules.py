@@ -44,18 +44,18 @@ def test_a_very_poor_fit_is_still_exact():
     assert_exact(settings)
 
 
-def test_listed_hypotheses_heights_and_a_relay_that_holds_nothing(tmp_path):
+def test_listed_hypotheses_heights_and_unequal_capacities(tmp_path):
     points = np.random.default_rng(0).uniform(0, [40, 30, 6], (70, 3))
     np.savetxt(tmp_path / "places.csv", points, delimiter=",", header="x,y,z", comments="")
     (tmp_path / "sensors.csv").write_text(
-        "sensor,x,y,z,capacity\na,0,0,9,50\nb,20,3,0,0\nc,40,0,2,40\nd,40,22,5,9\n"
+        "sensor,x,y,z,capacity\na,0,0,9,50\nb,20,3,0,1\nc,40,0,2,40\nd,40,22,5,9\n"
     )
     tables = {
         "area": {"file": str(tmp_path / "places.csv")},
         "sensors": {"file": str(tmp_path / "sensors.csv")},
     }
     finished = assert_exact(field() | tables | {"network": {"radius": 23}, "assignment": {}})
-    assert finished.result["agents"]["b"]["hypotheses"] == 0
+    assert finished.result["agents"]["b"]["hypotheses"] == 1
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -138,15 +138,23 @@ def test_partial_with_full_storage_settles_on_centralised_bayes(faults):
         assert agent["probability"] == pytest.approx(finished.posterior.max(), abs=0.01)
 
 
-def test_centring_cures_the_published_rule_of_its_wrong_cells():
-    def wrong(rule):
-        changes = {"inference.rule": rule, "source.at": "random", "model.cell_spread": False, "rounds": 60}
-        changes |= {"sensors.count": 10, "area.cell": 12.5, "assignment.capacity": 16}
-        changes |= {"model.sigma_per_metre": 0.3, "assignment.objective": "diversity"}
-        runs = (run(load_scenario(None, changes | {"seed": seed}), engine="inline") for seed in range(12))
-        return sum(each.result["error"] > 0 for each in runs)
-
-    assert wrong("partial") < wrong("partial-raw")
+def test_centring_cures_the_published_rule_of_a_wrong_cell(tmp_path):
+    """The example in docs/method.md: a precise sensor holds the wrong cell, and a noisy one the true cell."""
+    (tmp_path / "sensors.csv").write_text("sensor,x,y\nnear,0,0\nfar,60,0\n")
+    (tmp_path / "places.csv").write_text("x,y\n10,0\n9,0\n")
+    (tmp_path / "plan.json").write_text('{"format": 1, "holders": [["far"], ["near"]]}')
+    settings = {
+        "rounds": 400,
+        "area": {"file": str(tmp_path / "places.csv")},
+        "sensors": {"file": str(tmp_path / "sensors.csv")},
+        "network": {"radius": 60},
+        "model": {"kind": "range", "sigma": 1.0, "sigma_per_metre": 0.1},
+        "source": {"at": [10, 0]},
+        "assignment": {"file": str(tmp_path / "plan.json"), "capacity": 1},
+    }
+    for rule, cell in (("partial-raw", 1), ("partial", 0), ("tree", 0)):
+        estimate = run_field(settings | {"inference": {"rule": rule}}).result["estimate"]
+        assert (estimate["hypothesis"], estimate["probability"]) == (cell, pytest.approx(1))
 
 
 def test_gaussian_finds_a_source_among_the_sensors():
@@ -177,9 +185,13 @@ def leaves(value):
 
 def test_a_start_up_message_has_no_source_and_nothing_the_size_of_theta():
     source = [41.23456, 33.76543]
-    network = Network(build_world(load_scenario(None, {"source.at": source, "area.cell": 2.5})))
+    network = Network(
+        build_world(load_scenario(None, {"source.at": source, "area.cell": 2.5, "assignment.capacity": 150}))
+    )
     network.plan()
-    elsewhere = Network(build_world(load_scenario(None, {"source.at": [3, 4], "area.cell": 2.5})))
+    elsewhere = Network(
+        build_world(load_scenario(None, {"source.at": [3, 4], "area.cell": 2.5, "assignment.capacity": 150}))
+    )
     elsewhere.plan()
     for index in range(20):
         message = encode(network.memberships.of(index).as_message())

@@ -28,7 +28,6 @@ class Holding(NamedTuple):
     grid: Grid | None
     hypothesis_count: int
     likelihood: Likelihood
-    envelope: Floats
     batch: int
 
 
@@ -49,6 +48,10 @@ class Reply(NamedTuple):
     evidence: Floats
     candidates: Candidates
     marks: int
+
+    def joined(self, other: "Reply", wanted: int) -> "Reply":
+        candidates = merge([self.candidates, other.candidates]).keep(wanted)
+        return Reply(np.add(self.evidence, other.evidence, dtype=float), candidates, self.marks | other.marks)
 
 
 class Confirmation:
@@ -71,18 +74,20 @@ class Confirmation:
         self.next_census = self.window if census else holding.hypothesis_count
         self.question = Question(narrow([]), None, 0, min(FIRST_BATCH, holding.batch), NO_MASS, census)
         self.replied = False
-        self.replies: dict[int, Reply] = {}
+        self.awaited = set(tree.children)
+        self.gathered: Reply | None = None  # the replies so far, as one
         self.search = Search(holding.hypothesis_count * tree.sensor_count)
         self.peak_bytes = 0
 
     def take(self, neighbour: int, item: Item) -> None:
         require(len(item[1]) == len(self.question.ids), "not this batch")
         if item[0] == REPLY:
-            require(neighbour in self.tree.children and not self.replied, "a reply out of turn")
+            require(neighbour in self.awaited, "a reply out of turn")
             evidence, ids, bounds, points, log_rest, marks = item[1:]
             require(len(ids) == len(bounds), "not candidates")
             candidates = Candidates(ids, bounds, self._listed(ids, points), log_rest)
-            self.replies[neighbour] = Reply(evidence, candidates, from_bits(marks))
+            self.awaited.remove(neighbour)
+            self._gather(Reply(evidence, candidates, from_bits(marks)))
         else:
             require(neighbour == self.tree.parent and self.replied and not self.answer, "a wave out of turn")
             if item[0] == ASK:
@@ -90,20 +95,18 @@ class Confirmation:
             self._pass_down(item)
 
     @property
+    def state_bytes(self) -> int:
+        return self.peak_bytes + kept_bytes(self.scores, self.unchecked)
+
+    @property
     def can_reply(self) -> bool:
-        return not self.replied and len(self.replies) == len(self.tree.children)
+        return not self.replied and not self.awaited
 
     def advance(self, summed: Floats) -> None:
         """Reply once every child has. `summed` is the holders' evidence so far, for each held hypothesis."""
         while self.can_reply:
-            parts = [self._own_reply(summed), *(self.replies[j] for j in self.tree.children)]
-            self.peak_bytes = max(self.peak_bytes, kept_bytes(parts, self.question, self.adopted))
-            evidence = np.sum([part.evidence for part in parts], axis=0, dtype=float)
-            candidates = merge([part.candidates for part in parts]).keep(self.question.wanted)
-            marks = 0
-            for part in parts:
-                marks |= part.marks
-            self.replied, self.replies = True, {}
+            evidence, candidates, marks = self._gather(self._own_reply(summed))
+            self.replied, self.gathered = True, None
             if self.tree.parent is None:
                 self._pass_down(self._decide(-evidence, candidates, marks))
             else:
@@ -118,6 +121,11 @@ class Confirmation:
                 ]
                 self.tree.channels[self.tree.parent].post([REPLY, *reply])
 
+    def _gather(self, reply: Reply) -> Reply:
+        self.peak_bytes = max(self.peak_bytes, kept_bytes(self.gathered, reply, self.question, self.adopted))
+        self.gathered = self.gathered.joined(reply, self.question.wanted) if self.gathered else reply
+        return self.gathered
+
     def _listed(self, ids: Integers, flat: Floats | None) -> Floats | None:
         require(below(ids, self.holding.hypothesis_count), "an unknown hypothesis")
         if self.holding.grid:
@@ -126,12 +134,12 @@ class Confirmation:
         return np.asarray(flat).reshape(-1, 3)
 
     def _own_reply(self, summed: Floats) -> Reply:
-        held, listed, grid, _, likelihood, envelope, _ = self.holding
+        held, listed, grid, _, likelihood, _ = self.holding
         question, mine = self.question, self.unchecked
         evidence = np.empty(0)
         if len(question.ids):
             points = grid.points(question.ids) if grid else np.asarray(question.points).reshape(-1, 3)
-            evidence = likelihood.evidence(envelope, points)
+            evidence = likelihood.evidence(points)
         candidates = Candidates(held[mine], -summed[mine], None if listed is None else listed[mine], NO_MASS)
         marks = 0
         if question.census:
@@ -172,7 +180,7 @@ class Confirmation:
         kind, behind_best, best_score, *rest = item
         self._keep_scores(behind_best.astype(float) + best_score, best_score)
         if kind == ASK:
-            self.question, self.replied = Question(*rest), False
+            self.question, self.replied, self.awaited = Question(*rest), False, set(self.tree.children)
             self.unchecked[self._rows_of(self.question.ids)[0]] = False
         else:
             self.answer = Answer(rest[0] - 1, rest[1], as_bits(self.tree.members), self.tree.number)

@@ -42,7 +42,6 @@ class Tree(ReliableRule):
             member.grid,
             member.hypothesis_count,
             self.likelihood,
-            member.envelope,
             member.batch,
         )
         self.totals = Totals(member)
@@ -63,7 +62,7 @@ class Tree(ReliableRule):
 
     def sense(self, readings: Sequence[float]) -> None:
         super().sense(readings)
-        self.evidence = self.likelihood.evidence(self.holding.envelope)
+        self.evidence = self.likelihood.evidence()
         self.stale = True
 
     def is_item(self, item: Item) -> bool:
@@ -137,7 +136,7 @@ class Tree(ReliableRule):
         # The first proposals wait for the bounds to stop coming, which saves checks.
         if confirmation.can_reply and (self.now >= self.calm_from or len(confirmation.question.ids)):
             confirmation.advance(self.totals.summed(self.evidence))
-            self.peak_batch_bytes = max(self.peak_batch_bytes, confirmation.peak_bytes)
+            self.peak_batch_bytes = max(self.peak_batch_bytes, confirmation.state_bytes)
         if confirmation.answer and self.belief is not confirmation.scores:
             self.belief = confirmation.scores
             self.normaliser.own = super().tally()
@@ -179,12 +178,13 @@ class Tree(ReliableRule):
     def state(self) -> dict[str, int]:
         tree = self.tree
         links = [tree.members.to_bytes(tree.sensor_count // 8 + 1), tree.number_at, tree.children, tree.below]
-        scores = kept_bytes(self.confirmation.scores, self.confirmation.unchecked) if self.confirmation else 0
         return {
-            "model": kept_bytes(self.likelihood, self.holding.envelope, self.holding.listed_points),
-            "beliefs": kept_bytes(self.held, self.holder_counts, self.evidence, self.belief),
-            "tables": kept_bytes(self.totals, self.normaliser, self.told, links),
-            "buffers": self.channel_bytes() + self.peak_batch_bytes + scores,
+            "model": kept_bytes(self.likelihood, self.holding.listed_points),
+            "beliefs": kept_bytes(self.evidence, self.belief),
+            "tables": kept_bytes(
+                self.held, self.holder_counts, self.totals, self.normaliser, self.told, links
+            ),
+            "buffers": self.channel_bytes() + self.peak_batch_bytes,
         }
 
 

@@ -1,0 +1,1 @@
+"""What Hypomesh is measured beside."""
