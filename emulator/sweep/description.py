@@ -12,6 +12,7 @@ from emulator.scenario.text import decode, did_you_mean, read_bytes, shown
 
 EXAMPLES = Path(__file__).with_name("examples")
 KEYS = ("scenario", "seeds", "plot", "set", "vary", "cases")
+TOP = {"scenario", "seeds", "plot"}  # the keys that are not tables
 CASE, LOSS = "case", "loss"  # the two axes that are not keys of a scenario
 DEFAULT_SEEDS = 10
 DEFAULT_PLOT = ("error", "decided", "decided_round", "bytes")
@@ -103,6 +104,8 @@ def _read(path: Path) -> dict[str, Any]:
 def _from_document(document: Mapping[str, Any], path: Path) -> Description:
     description = Description(name=path.stem)
     for key, value in document.items():
+        if key in ("set", "vary", "cases") and isinstance(value, Mapping) and (astray := TOP & value.keys()):
+            raise InputError(f"Move {min(astray)} to the top of the file, above every [table].")
         match key, value:
             case "scenario", str() | Path():
                 description.scenario = path.parent / Path(value).expanduser()
@@ -121,8 +124,6 @@ def _from_document(document: Mapping[str, Any], path: Path) -> Description:
                 raise InputError(f"A sweep has no key {shown(key)}.{hint}")
     if both := dict(_dotted(document.get("set", {}))).keys() & description.axes.keys():
         raise InputError(f"{shown(min(both))} is in both [set] and [vary]. Keep one.")
-    if astray := {*description.settings, *description.axes}.intersection(KEYS):
-        raise InputError(f"Move {min(astray)} to the top of the file, above every [table].")
     description.folders = dict.fromkeys([*description.settings, *description.axes], path.parent)
     return description
 

@@ -13,12 +13,12 @@ NAME = "sweep.jsonl"
 
 
 class Logbook:
-    """The first line is the sweep's fingerprint, and each later one a run. With no folder there is no file."""
+    """The first line is the sweep's fingerprint, and each later one a run. The folder is optional."""
 
     def __init__(self) -> None:
         self.folder: Path | None = None
         self.rows: dict[int, dict[str, Any]] = {}
-        self.fingerprint: Any = None
+        self.fingerprint: dict[str, str] = {}
 
     def resume(self, folder: Path) -> None:
         """Take up what the folder holds, if it is a sweep's. Any other must be new or empty."""
@@ -26,15 +26,15 @@ class Logbook:
             require_unused(folder)
             return
         self._open(folder)
-        # What follows the last line end was cut short by a kill.
-        lines = self.file.read().split(b"\n")[:-1]
-        self.length = sum(map(len, lines)) + len(lines)
+        content = self.file.read()
+        self.length = content.rfind(b"\n") + 1  # what follows was cut short by a kill
         try:
-            self.fingerprint, *rows = list(map(json.loads, lines)) or [{}]
-            self.fingerprint = dict(self.fingerprint)
-            self.rows = {int(row.pop("run")): row for row in rows}
+            if content:
+                head, *rows = map(json.loads, content[: self.length].splitlines())
+                self.fingerprint = dict(head["fingerprint"])
+                self.rows = {int(row.pop("run")): row for row in rows}
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise InputError(f"{folder / NAME} is damaged. Choose another --out.") from None
+            raise InputError(f"{folder / NAME} is damaged, or not a sweep's. Choose another --out.") from None
 
     def require(self, fingerprint: dict[str, str]) -> None:
         if self.rows and fingerprint != self.fingerprint:
@@ -49,7 +49,7 @@ class Logbook:
             self._open(new_folder(out, stem))
         self.file.truncate(self.length if self.rows else 0)
         if not self.rows:
-            self._append(fingerprint)
+            self._append({"fingerprint": fingerprint})
 
     def add(self, run: int, row: dict[str, Any]) -> None:
         if self.folder:

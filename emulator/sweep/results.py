@@ -34,12 +34,20 @@ class Sweep:
     @cached_property
     def runs(self) -> "polars.DataFrame":
         """A row for each run."""
-        return _frame(self._run_columns())
+        import polars
+
+        # Said outright, since no run need have a value in these.
+        types: dict[str, Any] = dict.fromkeys(("x", "y", "probability", "error"), float)
+        types |= dict.fromkeys(("hypothesis", "decided_round", "decided_bytes"), int)
+        types |= dict.fromkeys(("correct", "decided"), bool)
+        return polars.DataFrame(self._run_columns(), schema_overrides=types)
 
     @cached_property
     def summary(self) -> "polars.DataFrame":
         """A row for each setting and measure, with its 95% interval."""
-        return _frame(self._summary_columns()).fill_nan(None)
+        import polars
+
+        return polars.DataFrame(self._summary_columns()).fill_nan(None)
 
     @property
     def measured(self) -> list[str]:
@@ -78,11 +86,3 @@ class Sweep:
 
 def _columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return {key: [row[key] for row in rows] for key in rows[0]}
-
-
-def _frame(columns: dict[str, list[Any]]) -> "polars.DataFrame":
-    import polars
-
-    frame = polars.DataFrame(columns)
-    # A column in which no run has a value is still one of numbers.
-    return frame.with_columns(polars.col(polars.Null).cast(polars.Float64))
