@@ -27,9 +27,9 @@ def command(folders: tuple[Path, ...], out: Path | None) -> None:
     runs = [load_run(folder) for folder in folders]
     try:
         content = report_page(runs[0]) if len(runs) == 1 else comparison_page(runs)
-    except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError) as error:
         raise InputError(
-            f"A file of {' or '.join(map(str, folders))} is missing, or has changed since the run "
+            f"A file of {' or '.join(map(str, folders))} has changed since the run "
             f"({type(error).__name__}: {error}). Restore it, or repeat the run."
         ) from error
     path = out or (folders[0] / "report.html" if len(runs) == 1 else _unused_name())

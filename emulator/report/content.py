@@ -99,13 +99,20 @@ def _directions(run: Run) -> list[tuple[int, int]]:
 
 def _scenario(run: Run) -> dict[str, Any]:
     """As plain data: checking it would need the run's plug-ins."""
-    return tomllib.loads((_folder(run) / "scenario.toml").read_text(encoding="utf-8"))
+    path = _folder(run) / "scenario.toml"
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is no longer as the run wrote it: {error}. Restore it.") from error
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in table.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
+        elif key == "faults":
+            for number, fault in enumerate(value, 1):
+                yield f"fault {number}", ", ".join(map(" ".join, _flattened(fault)))
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield printable(prefix + key), printable(text)

@@ -30,8 +30,8 @@ def fault_spans(
     index_of = {name: index for index, name in enumerate(ids)}
     place_of = {(i, j): place for place, (i, j) in enumerate(directions)}
     spans: list[Span] = []
-    for fault in sorted(faults, key=lambda fault: fault["from"]):
-        kind, first = fault["kind"], fault["from"]
+    for fault in sorted(faults, key=lambda fault: fault.get("from", 1)):
+        kind, first = fault["kind"], fault.get("from", 1)
         sensors = frozenset(index_of[name] for name in fault.get("sensors", []))
         if kind == "partition":
             links = frozenset(place for (i, j), place in place_of.items() if (i in sensors) != (j in sensors))

@@ -31,7 +31,7 @@ def page(name: str, scripts: Sequence[str], data: dict[str, Any], connect: str =
             b'<script type="application/json" id="data">',
             to_json(data),
             b"</script><script>",
-            _plotly(),
+            plotly_script(),
             b'</script><script type="module">',
             *code,
             b"</script></body></html>\n",
@@ -49,7 +49,7 @@ def _packed(array: Any) -> dict[str, str]:
     return {"dtype": plain.dtype.name, "deflated": base64.b64encode(zlib.compress(plain.data, 1)).decode()}
 
 
-def _plotly() -> bytes:
+def plotly_script() -> bytes:
     """plotly.js, from the plotly package, which is not imported."""
     package = find_spec("plotly")
     assert package and package.origin

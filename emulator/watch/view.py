@@ -1,6 +1,5 @@
 """What the live view shows, and what its clicks do."""
 
-import contextlib
 import threading
 import time
 from pathlib import Path
@@ -19,6 +18,7 @@ from emulator.terminal import printable
 from emulator.watch.server import Server
 
 WATCHED_SECONDS = 5.0  # a page that asked for a frame this lately is taken to be open
+RETRY_SECONDS = 1.0
 FAREWELL_SECONDS = 2.0  # the longest that the command waits to show an open page the answer
 
 
@@ -88,13 +88,15 @@ class LiveView(Onlooker):
 
     def frame(self) -> dict[str, Any]:
         self.asked_at = time.monotonic()
-        with contextlib.suppress(RunError):  # the rounds are over, and the last frame is on its way
-            if not self.over.is_set():
+        while not self.over.is_set():
+            try:
                 posterior = self._ask({"action": "posterior"})
                 status = self._ask({"action": "status"})
+            except RunError:  # it is very busy, or its rounds are over and the last frame is on its way
+                self.over.wait(RETRY_SECONDS)
+            else:
                 faults = [link["faults"] for link in status["links"]]
                 return _frame(status, status["round"], belief(posterior)) | {"faults": faults}
-        self.over.wait()
         if not self.last_frame:
             raise RunError("The run has failed. Its terminal says why.")
         return self.last_frame

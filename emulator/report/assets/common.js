@@ -2,7 +2,7 @@
 
 // Okabe and Ito's palette. Whatever differs in colour also differs in shape, dash or position.
 const BLUE = "#0072B2", VERMILION = "#D55E00", GREEN = "#009E73", PURPLE = "#CC79A7";
-const ORANGE = "#E69F00", SKY = "#56B4E9", INK = "#1b2430", GREY = "#8b95a3", FAINT = "#e8ecf0";
+const ORANGE = "#E69F00", SKY = "#56B4E9", INK = "#1b2430", MUTED = "#5b6675", GREY = "#8b95a3", FAINT = "#e8ecf0";
 const FONT = { family: 'system-ui, "Segoe UI", Helvetica, Arial, sans-serif', size: 12, color: INK };
 const ARRAYS = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float64: Float64Array };
 
@@ -91,16 +91,19 @@ function csvButton(name, columns) {
 }
 
 function axis(title, settings = {}) {
-  const look = { gridcolor: FAINT, linecolor: GREY, showline: true, zeroline: false, automargin: true };
+  const look = { gridcolor: FAINT, linecolor: GREY, showline: true, zeroline: false, automargin: true, ticklabelstandoff: 3 };
   return { title: { text: title, standoff: 8 }, ...look, ...settings };
 }
-
-const BYTES = { tickformat: "~s", hoverformat: ".3~s", ticksuffix: "B", rangemode: "tozero" };
 
 /** Ticks at whole powers of ten, or at 1, 2 and 5 where the values span few of them. */
 function logarithmic(values) {
   const positive = values.filter((value) => value > 0);
   return { type: "log", dtick: greatest(positive) / least(positive) > 300 ? 1 : "D2" };
+}
+
+function bytesAxis(title, values, log = false) {
+  const scale = greatest(values) < 10 ? { range: [0, 10] } : log ? logarithmic(values) : { rangemode: "tozero" };
+  return axis(title, { tickformat: "~s", ticksuffix: "B", ...scale });
 }
 
 /** Fills a section. `columns` gives the numbers that the figure shows at that moment. */
@@ -117,10 +120,10 @@ function figure(id, title, columns, controls = []) {
   function draw(traces, layout) {
     plot.style.height = `${layout.height}px`;
     const legend = { orientation: "h", x: 0, y: 1.01, yanchor: "bottom", traceorder: "normal" };
-    const look = { font: FONT, margin: { l: 60, r: 16, t: 30, b: 44 }, showlegend: true, legend };
+    const look = { font: FONT, margin: { l: 60, r: 16, t: 30, b: 44 }, showlegend: true };
     const hoverlabel = { font: FONT, bgcolor: "#fff", bordercolor: GREY, namelength: -1 };
     const config = { displayModeBar: false, responsive: true, showTips: false };
-    return Plotly.react(plot, traces, { ...look, hoverlabel, ...layout }, config);
+    return Plotly.react(plot, traces, { ...look, hoverlabel, ...layout, legend: { ...legend, ...layout.legend } }, config);
   }
   return { plot, caption, draw };
 }

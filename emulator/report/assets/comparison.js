@@ -37,7 +37,7 @@ function showAnswers() {
 function showCosts() {
   const panels = {
     decided_bytes: "sent until decided", bytes: "sent in all",
-    most_bytes_sent: "sent by the busiest sensor", most_state_bytes: "most memory at a sensor",
+    most_bytes_sent: "sent by the busiest sensor", most_state_bytes: "peak rule memory at a sensor",
   };
   const drawn = figure("costs", "Costs", () => numbers), y = indices(runs.length), layout = {};
   const traces = Object.entries(panels).map(([key, title], k) => {

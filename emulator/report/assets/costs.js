@@ -1,6 +1,8 @@
 // Bytes and memory for each sensor, and traffic and loss for each link.
 
 const FULL = "full storage (computed)";
+const OFF_SCALE = 8;
+const SMALL_LEGEND = { font: { size: 10.5 }, x: -0.1, itemsizing: "constant" };
 const PART_LOOKS = { beliefs: [BLUE, ""], model: [SKY, ""], tables: [ORANGE, ""], buffers: [PURPLE, "/"] };
 
 /** Items from the greatest value down: named on the axis if they are few, and otherwise ranked. */
@@ -8,6 +10,7 @@ function ranking(names, values, noun, mostNamed) {
   const order = indices(names.length).sort((i, j) => values[j] - values[i]), x = order.map((_, rank) => rank + 1);
   const few = names.length <= mostNamed;
   const ticks = few ? { tickvals: x, ticktext: order.map((i) => literal(clipped(names[i], 20))), tickfont: { size: 10 } } : {};
+  if (few && names.length > 12) ticks.tickangle = -90;
   return {
     few,
     xaxis: axis(few ? "" : `${noun}, from most to least`, { showgrid: false, range: [0.4, names.length + 0.6], ...ticks }),
@@ -33,8 +36,8 @@ function showBytes(names, { costs, fullStorage }) {
     ranked.series("sent", sent, size, dots("circle", BLUE)),
     fullStorageSeries(ranked, full),
   ], {
-    height: 320, xaxis: ranked.xaxis,
-    yaxis: sum(sent) ? axis("log scale", { ...BYTES, ...logarithmic([...sent, ...received, ...full]) }) : axis("", { ...BYTES, range: [0, 1], dtick: 1 }),
+    height: 320, xaxis: ranked.xaxis, legend: SMALL_LEGEND,
+    yaxis: bytesAxis("log scale", [...sent, ...received, ...full], true),
   });
   drawn.caption.append(
     `Full storage is computed for the geometric rule: ${fullStorage.sent} bytes a hypothesis, to each neighbour, `,
@@ -55,7 +58,13 @@ function showMemory(names, { costs, fullStorage }) {
     const pattern = { shape: ranked.few ? shape : "", fillmode: "overlay", size: 5, fgcolor: "#fff" };
     return { ...ranked.series(part, column(part), size, filled(ranked, color, { pattern }, "state")), name: literal(part) };
   });
-  drawn.draw([...bars, fullStorageSeries(ranked, full)], { height: 320, barmode: "stack", xaxis: ranked.xaxis, yaxis: axis("", BYTES) });
+  // Far above the bars, the mark would flatten them, so it is told in words.
+  const tallest = greatest(state), offScale = tallest > 0 && full[0] > OFF_SCALE * tallest;
+  const note = { text: `↑ ${FULL}: ${size(full[0])}`, showarrow: false, xref: "paper", yref: "paper", x: 0.5, y: 1 };
+  drawn.draw(offScale ? bars : [...bars, fullStorageSeries(ranked, full)], {
+    height: 320, barmode: "stack", xaxis: ranked.xaxis, legend: SMALL_LEGEND, annotations: offScale ? [note] : [],
+    yaxis: { ...bytesAxis("", [...state, ...full]), ...(offScale && { range: [0, 1.2 * tallest] }) },
+  });
   drawn.caption.append(
     `The peak of what the rule keeps. Full storage is computed for the geometric rule: ${fullStorage.kept} bytes a hypothesis, `,
     "for its model and beliefs alone.",
@@ -83,7 +92,7 @@ function showLinks(field, traffic) {
     ...(lossy ? [ranked.series("messages lost", loss, percent, dots)] : []),
   ], {
     height: lossy ? 380 : 280, showlegend: false, xaxis: ranked.xaxis,
-    yaxis: axis("traffic", { ...BYTES, domain: [0, lossy ? 0.6 : 1] }),
+    yaxis: { ...bytesAxis("traffic", bytes), domain: [0, lossy ? 0.6 : 1] },
     ...(lossy && { yaxis2: axis("lost", lossAxis) }),
   });
   const [sent, dropped] = [sum(traffic.sent), sum(traffic.dropped)];

@@ -1,7 +1,7 @@
 // The sensors, links and hypotheses of a scene, and which of them is at a point.
 
 const MOST_MARKERS = 2000; // more listed hypotheses than this are drawn as a picture
-const PICTURE_SIDE = 160;
+const LONGEST_PICTURE = 200; // squares
 
 class Field {
   constructor(scene) {
@@ -15,7 +15,7 @@ class Field {
     this.xs = pluck(every, "x");
     this.ys = pluck(every, "y");
     this.area = bounds(every, (this.grid?.cell ?? 0) / 2);
-    this.raster = this.grid ?? (this.count > MOST_MARKERS ? rasterOver(this.area) : null);
+    this.raster = this.grid ?? (this.count > MOST_MARKERS ? rasterOver(this.area, Math.min(Math.sqrt(this.count), LONGEST_PICTURE)) : null);
     const { x, y } = this.area, source = this.source ? [{ x: this.source[0], y: this.source[1] }] : [];
     this.extent = bounds([{ x: x[0], y: y[0] }, { x: x[1], y: y[1] }, ...this.sensors, ...source], 0);
   }
@@ -104,8 +104,8 @@ function bounds(points, margin) {
 
 const longestSide = ({ x, y }) => Math.max(x[1] - x[0], y[1] - y[0]) || 1;
 
-function rasterOver(area) {
-  const cell = longestSide(area) / PICTURE_SIDE, squares = ([low, high]) => Math.ceil((high - low) / cell) + 1;
+function rasterOver(area, side) {
+  const cell = longestSide(area) / side, squares = ([low, high]) => Math.ceil((high - low) / cell) + 1;
   return { left: area.x[0] - cell / 2, bottom: area.y[0] - cell / 2, cell, columns: squares(area.x), rows: squares(area.y) };
 }
 

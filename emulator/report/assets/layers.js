@@ -1,6 +1,6 @@
 // The map's traces. A frame has a round, a belief, each sensor's status, and each direction's faults and traffic.
 
-const BLUES = [[0, "#f7fafd"], [0.35, "#cfe3f3"], [0.7, "#6fb0dc"], [1, "#0a5596"]];
+const BLUES = [[0, "#f1f6fb"], [0.35, "#c9dff1"], [0.7, "#6fb0dc"], [1, "#0a5596"]];
 const GREENS = [[0, "#f6fbf8"], [0.5, "#a9dcc8"], [1, "#2fa37f"]];
 const DECADES = 6; // of probability, in the colour scale
 const MOST_NAMES = 40;
@@ -63,44 +63,81 @@ function trafficLayer(field, frame) {
 }
 
 function linkStates(field, frame) {
-  const state = (link) => (isCut(link, frame) ? "cut" : linkFaults(link, frame).length ? "degraded" : "well");
+  const state = (link) => {
+    if (isCut(link, frame)) return "cut";
+    if (isDown(link.a, frame) || isDown(link.b, frame)) return "idle";
+    return linkFaults(link, frame).length ? "degraded" : "well";
+  };
   const having = (wanted) => field.links.filter((link) => state(link) === wanted).map((link) => field.ends(link));
   const width = field.sensors.length > 100 ? 0.7 : 1.2;
   return [
+    lines("idle link", having("idle"), { color: "#d0d6de", width }, { showlegend: false }),
     lines("link", having("well"), { color: GREY, width }),
     lines("degraded link", having("degraded"), { color: PURPLE, width: 1.5 * width, dash: "2px,2px" }),
-    lines("cut link", having("cut"), { color: VERMILION, width: 2.4, dash: "7px,5px" }),
+    lines("cut link", having("cut"), { color: VERMILION, width: 2, dash: "7px,5px" }, { legendgroup: "cut" }),
   ];
 }
 
-function sensorTraces(field, frame) {
+/** Above the sensors, which would hide a short link. */
+function cutMarks(field, frame) {
+  const cut = field.links.filter((link) => isCut(link, frame)).map((link) => field.ends(link));
+  const middles = cut.map(([a, b]) => ({ x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 }));
+  const marker = { symbol: "circle-x", size: field.sensors.length > 100 ? 6 : 9, color: "#fff", line: { color: VERMILION, width: 1.5 } };
+  return [markers("cut", middles, marker, { legendgroup: "cut", showlegend: false })];
+}
+
+const NAME_SIDES = [[1, 0], [1, 1], [0, 1], [-1, 1], [-1, 0], [-1, -1], [0, -1], [1, -1]]; // east, north
+const NAME_PIXELS = { letter: 6.5, height: 12, clearance: 5 };
+
+/** Each name goes on the side farthest from its sensor's links that is free, and is left out if none is. */
+function nameTrace(field, pixel) {
+  const { letter, height, clearance } = NAME_PIXELS;
+  const taken = field.sensors.map(({ x, y }) => ({ x: x / pixel, y: y / pixel, width: 8, height: 8 }));
+  const overlap = (a, b) => 2 * Math.abs(a.x - b.x) < a.width + b.width && 2 * Math.abs(a.y - b.y) < a.height + b.height;
+  const placed = field.sensors.flatMap(({ name, x, y }, i) => {
+    const text = clipped(name, 16), width = letter * text.length;
+    const headings = field.directions.filter(([from]) => from === i)
+      .map(([, j]) => Math.atan2(field.sensors[j].y - y, field.sensors[j].x - x));
+    const options = NAME_SIDES.map(([east, north]) => ({
+      x: x / pixel + east * (clearance + width / 2), y: y / pixel + north * (clearance + height / 2), width, height,
+      side: `${["bottom", "middle", "top"][north + 1]} ${["left", "center", "right"][east + 1]}`,
+      crowding: greatest([-1, ...headings.map((heading) => Math.cos(heading - Math.atan2(north, east)))]),
+    }));
+    const free = options.sort((a, b) => a.crowding - b.crowding).find((box) => !taken.some((other) => overlap(box, other)));
+    if (!free) return [];
+    taken.push(free);
+    return [{ x, y, text: literal(text), side: free.side }];
+  });
+  // Text alone would sit right on its point, so unseen markers hold it clear of the sensor.
+  return markers("names", placed, { size: 8, opacity: 0 }, {
+    mode: "markers+text", showlegend: false, textfont: { size: 11, shadow: "0 0 2px #fff, 0 0 2px #fff" },
+    text: pluck(placed, "text"), textposition: pluck(placed, "side"),
+  });
+}
+
+function sensorTraces(field, frame, pixel) {
   const count = field.sensors.length, size = count > 400 ? 4.5 : count > 100 ? 6 : 10;
   const role = (sensor, i) => (isDown(i, frame) ? "down" : sensor.sensing ? "sensor" : "relay");
   const having = (wanted) => field.sensors.filter((sensor, i) => role(sensor, i) === wanted);
   const rim = { color: "#fff", width: size / 10 };
-  const names = {
-    mode: "text", showlegend: false, textposition: "top center", cliponaxis: true,
-    text: field.sensors.map(({ name }) => literal(clipped(name, 16))), textfont: { size: 11 },
-  };
   return [
     markers("sensor", having("sensor"), { size, color: INK, line: rim }),
     markers("relay only", having("relay"), { size: size - 1, color: "#fff", line: { color: INK, width: 1.2 } }),
     markers("crashed", having("down"), { symbol: "x", size: size + 4, color: VERMILION, line: rim }),
-    // Text alone sits right on its point, so unseen markers hold it clear of the sensor.
-    ...(count > MOST_NAMES ? [] : [markers("names", field.sensors, { size: 8, opacity: 0 }, { ...names, mode: "markers+text" })]),
+    ...(count > MOST_NAMES ? [] : [nameTrace(field, pixel)]),
   ];
 }
 
 function answerTraces(field, { best, region, rivals = [], final }) {
   const name = final ? "95% region" : "95% of belief", at = (hypotheses) => Array.from(hypotheses, (h) => field.point(h));
   const source = field.source ? [{ x: field.source[0], y: field.source[1] }] : [];
-  const ring = { size: 20, color: INK, line: { width: 1.8 } };
+  const ring = { size: 46, color: INK, line: { width: 1.2 } };
   return [
     field.raster
       ? lines(name, field.outline(region), { color: ORANGE, width: 2.5 })
       : markers(name, at(region), { symbol: "square-open", size: 15, color: ORANGE, line: { width: 2 } }),
     markers("estimate", at(best === null ? [] : [best]), { symbol: "circle-open", ...ring }),
-    markers("rival", at(rivals), { symbol: "diamond-open", ...ring }),
+    markers("rival", at(rivals), { symbol: "diamond-open", ...ring, size: 36 }),
     markers("true source", source, { symbol: "star", size: 11, color: "#fff", line: { color: INK, width: 1 } }),
   ];
 }

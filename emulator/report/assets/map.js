@@ -7,18 +7,19 @@ class FieldMap {
   /** `actionOn(focus)` gives what a click there does, as { label, perform }, or nothing. */
   constructor(field, actionOn = () => null) {
     Object.assign(this, { field, actionOn, layer: "Posterior", focus: null, chosen: null, zooms: 0 });
-    this.window = padded(field.extent, 0.04);
+    this.window = this.whole = padded(field.extent, 0.05);
     const controls = [
       choice(Object.keys(LAYERS), this.layer, (layer) => ((this.layer = layer), this.show(this.frame))),
       element("span", { className: "group" },
         button("Zoom to answer", () => this.zoom(this.aroundAnswer())),
-        button("Whole field", () => this.zoom(padded(field.extent, 0.04)))),
+        button("Whole field", () => this.zoom(this.whole))),
     ];
     this.figure = figure("map", "Map", () => this.columns(), controls);
     this.canvas = element("canvas");
     this.details = element("div", { id: "details" });
     this.stage = element("div", { className: "stage" }, this.figure.plot, this.canvas);
-    const aside = element("aside", {}, this.sensorList(), this.details);
+    this.act = Object.assign(button("", () => actionOn(this.focus)?.perform()), { id: "act", hidden: true });
+    const aside = element("aside", {}, this.sensorList(), this.details, this.act);
     this.figure.caption.before(element("div", { className: "map" }, this.stage, aside));
     this.followPointer();
   }
@@ -26,21 +27,22 @@ class FieldMap {
   async show(frame) {
     this.frame = frame;
     if (this.pressed) return; // drawing would end the drag
-    const { field, figure } = this, { x, y } = field.extent, first = !figure.plot.data;
+    const { field, figure } = this, first = !figure.plot.data, length = ([low, high]) => high - low;
+    const width = this.stage.clientWidth - MAP_MARGIN.l - MAP_MARGIN.r;
+    const height = Math.round(Math.min(Math.max((width * length(this.whole.y)) / length(this.whole.x), 320), 540));
+    const pixel = Math.max(length(this.window.x) / width, length(this.window.y) / height);
     const traces = [
-      ...LAYERS[this.layer](field, frame), ...sensorTraces(field, frame), ...answerTraces(field, frame.belief),
+      ...LAYERS[this.layer](field, frame), ...sensorTraces(field, frame, pixel), ...cutMarks(field, frame),
+      ...answerTraces(field, frame.belief),
     ];
-    const natural = ((this.stage.clientWidth - MAP_MARGIN.l - MAP_MARGIN.r) * (y[1] - y[0])) / (x[1] - x[0]);
     const plain = { showgrid: false, mirror: true, ticks: "outside", tickcolor: GREY, automargin: false };
-    const [[x0, x1], [y0, y1]] = [field.area.x, field.area.y];
     await figure.draw(traces.filter((trace) => trace.x.length), {
-      height: Math.round(Math.min(Math.max(natural || 0, 320), 540)) + MAP_MARGIN.t + MAP_MARGIN.b,
+      height: height + MAP_MARGIN.t + MAP_MARGIN.b,
       margin: MAP_MARGIN,
       hovermode: false,
       uirevision: `zoom ${this.zooms}`,
       xaxis: axis("x (m)", { ...plain, range: [...this.window.x] }),
       yaxis: axis("y (m)", { ...plain, range: [...this.window.y], scaleanchor: "x" }),
-      shapes: field.grid ? [{ type: "rect", x0, x1, y0, y1, layer: "between", line: { color: "#c9d1db", width: 1 } }] : [],
     });
     if (first) figure.plot.on("plotly_afterplot", () => this.inspect(this.focus));
     figure.caption.textContent = this.caption();
@@ -54,7 +56,10 @@ class FieldMap {
       return `Width shows a link's bytes ${frame.period}, both ways, up to ${size(most)}.`;
     }
     const merged = field.raster && !field.grid ? " Each square shows the highest of the listed hypotheses in it." : "";
-    return merged.trimStart() + (this.layer === "Holders" ? " Holders are as planned, whether or not they have crashed." : "");
+    const meaning = this.layer === "Holders"
+      ? "Colour shows how many sensors were given each hypothesis, whether or not they have since crashed."
+      : "Colour shows the probability of each hypothesis, pooled over its holders, on a log scale.";
+    return meaning + merged;
   }
 
   columns() {
@@ -129,8 +134,9 @@ class FieldMap {
       element("h2", {}, title),
       element("dl", {}, ...rows.flatMap(([label, value]) => [element("dt", {}, label), element("dd", {}, value)])),
       element("p", { className: "hint" }, remark),
-      action ? element("p", {}, element("b", {}, `Click to ${action.label} it.`)) : "",
     );
+    // As a button too, it reaches a sensor that was chosen from the list because another hides it.
+    Object.assign(this.act, { hidden: !action, textContent: action ? `Click to ${action.label} it` : "" });
     this.stage.classList.toggle("armed", Boolean(action));
 
     const view = this.view(), { left, top, width, height } = view.box, stage = this.stage.getBoundingClientRect();

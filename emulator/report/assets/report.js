@@ -8,7 +8,7 @@ function costTiles({ costs, bytes, rounds, sensingRounds, seconds }) {
   const settling = rounds > sensingRounds ? `${whole(sensingRounds)} sensing, ${whole(rounds - sensingRounds)} settling; ` : "";
   return [
     ["Sent by all sensors", size(bytes), `full storage: ${size(sum(pluck(costs, "fullSent")))}, computed`],
-    ["Most memory at a sensor", size(greatest(pluck(costs, "state"))), `full storage: ${size(costs[0].fullState)}, computed`],
+    ["Peak rule memory at a sensor", size(greatest(pluck(costs, "state"))), `full storage: ${size(costs[0].fullState)}, computed`],
     ["Hypotheses at a sensor", fewest === most ? whole(most) : `${whole(fewest)} to ${whole(most)}`, `of ${whole(field.count)}`],
     ["Rounds", whole(rounds), `${settling}${rounded(sum(Object.values(seconds)))} s in all`],
   ];

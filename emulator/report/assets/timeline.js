@@ -49,35 +49,41 @@ function showConvergence(runs, targetsOf) {
     ];
   }
 
+  /** Upright lines where faults begin and end, and named ones at the run's milestones. */
   function guides({ faults, decided, sensingRounds, rounds }) {
-    const upright = (x, color, dash, top, label) =>
-      ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: top, layer: "below", line: { color, dash, width: 1 }, label });
-    const named = (x, text, xanchor) => upright(x, GREY, "dash", domain(2)[1], {
-      text, textposition: "start", textangle: 0, xanchor, yanchor: "bottom", font: { size: 11, color: "#5b6675" },
-    });
+    const upright = (x, color, dash, y1) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1, line: { color, dash, width: 1 } });
     const edges = [...new Set(faults.flatMap(({ first, until }) => [first, until]))].filter((x) => x > 1 && x <= rounds);
-    return [
-      ...(edges.length > MOST_GUIDES ? [] : edges.map((x) => upright(x, VERMILION, "2px,3px", 1))),
-      ...(decided ? [{ ...named(decided.round, "decided", decided.round > 1 ? "right" : "left"), y0: domain(2)[0] }] : []),
-      ...(sensingRounds < rounds ? [named(sensingRounds, "sensing ends", "right")] : []),
+    const milestones = [
+      ...(decided ? [{ round: decided.round, text: "decided", y: domain(2)[1] }] : []),
+      ...(sensingRounds < rounds ? [{ round: sensingRounds, text: "sensing ends", y: 0 }] : []),
     ];
+    return {
+      shapes: [
+        ...(edges.length > MOST_GUIDES ? [] : edges.map((x) => upright(x, VERMILION, "2px,3px", 1))),
+        ...milestones.map(({ round }) => upright(round, GREY, "4px,4px", domain(2)[1])),
+      ],
+      annotations: milestones.map(({ round, text, y }) => ({
+        text, x: scale === "Linear" ? round : Math.log10(round), y, yref: "paper", showarrow: false,
+        xanchor: round > 1 ? "right" : "left", yanchor: "bottom", font: { size: 11, color: MUTED },
+      })),
+    };
   }
 
   function draw() {
     const ends = scale === "Linear"
       ? { range: [1 - last / 100, last * 1.01], ...(last < 12 && { dtick: 1 }) }
       : { ...logarithmic([1, last]), range: [-0.01, 1.01].map((share) => share * Math.log10(last)) };
-    const bytes = single ? {} : logarithmic(runs.flatMap((run) => [...run.convergence.bytes]));
+    const bytes = runs.flatMap((run) => [...run.convergence.bytes]);
     const laneAxis = { tickvals: indices(lanes.length), ticktext: lanes, range: [lanes.length - 0.5, -0.5], fixedrange: true };
     drawn.draw(runs.flatMap(traces), {
-      height: total + 80,
+      height: total + 96, margin: { l: 60, r: 16, t: 46, b: 44 }, legend: { y: 1 + 16 / total },
       hovermode: "closest",
       xaxis: axis("round", { tickformat: ",d", ...ends }),
-      yaxis: axis("sent so far", { ...BYTES, ...bytes, domain: domain(0) }),
+      yaxis: { ...bytesAxis("sent so far", bytes, !single), domain: domain(0) },
       yaxis2: axis(`${goal} (m)`, { rangemode: "nonnegative", domain: domain(1), range: distanceRange(runs) }),
       yaxis3: axis("probability", { range: [-0.04, 1.06], dtick: 0.5, domain: domain(2) }),
       ...(lanes.length && { yaxis4: axis("", { ...laneAxis, domain: domain(3) }) }),
-      shapes: single ? guides(runs[0]) : [],
+      ...(single && guides(runs[0])),
     });
   }
 
@@ -85,6 +91,7 @@ function showConvergence(runs, targetsOf) {
     "The leading hypothesis is that of the surest sensor in each round. Its distance is ",
     { error: "from the true source.", "from final": "from the final estimate, since the true source is not known." }[goal] ??
       "from the true source where that is known, and otherwise from the final estimate.",
+    single && runs[0].hasSource ? " Dots show the map's posterior, at the rounds for which it was kept." : "",
     lanes.length ? " The bars on top show when faults held." : "",
     runs.some((run) => run.convergence.thinned) ? " A long run shows the highs and lows of each stretch; rounds.csv has every round." : "",
   );
