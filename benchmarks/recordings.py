@@ -10,6 +10,7 @@ import statistics
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from benchmarks.table import header, row
 from emulator.running.launch import run
 from emulator.scenario import load_scenario
 
@@ -19,10 +20,10 @@ def runs_of(recording):
     with (recording / "truth.csv").open() as file:
         return [
             {
-                "readings.file": str(recording / "readings" / f"{row['run']}.csv"),
-                "source.at": [float(row["x"]), float(row["y"])],
+                "readings.file": str(recording / "readings" / f"{truth['run']}.csv"),
+                "source.at": [float(truth["x"]), float(truth["y"])],
             }
-            for row in csv.DictReader(file)
+            for truth in csv.DictReader(file)
         ]
 
 
@@ -38,11 +39,15 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--engine", default="inline")
     options = parser.parse_args()
-    print(
-        "| Recording | Runs | Confirmed | Same cell as `central` | Error, median / worst "
-        "| Median kB, `tree` / `central` | Longest plan |"
+    header(
+        "Recording",
+        "Runs",
+        "Confirmed",
+        "Same cell as `central`",
+        "Error, median / worst",
+        "Median kB, `tree` / `central`",
+        "Longest plan",
     )
-    print("|---|--:|--:|--:|--:|--:|--:|")
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for truth in sorted(options.data.resolve().glob("*/truth.csv")):
             recording = truth.parent
@@ -53,12 +58,14 @@ def main():
             kilobytes = [
                 statistics.median(each.result["bytes"] for each in runs) / 1e3 for runs in (trees, centrals)
             ]
-            print(
-                f"| {recording.name} | {len(trees)} | {sum(each.result['estimate']['confirmed'] for each in trees)} "
-                f"| {sum(a == b for a, b in zip(*cells, strict=True))} "
-                f"| {statistics.median(errors):.3g} / {max(errors):.3g} m | {kilobytes[0]:.0f} / {kilobytes[1]:.0f} "
-                f"| {max(each.resources['seconds']['plan'] for each in trees):.1f} s |",
-                flush=True,
+            row(
+                recording.name,
+                len(trees),
+                sum(each.result["estimate"]["confirmed"] for each in trees),
+                sum(a == b for a, b in zip(*cells, strict=True)),
+                f"{statistics.median(errors):.3g} / {max(errors):.3g} m",
+                f"{kilobytes[0]:.0f} / {kilobytes[1]:.0f}",
+                f"{max(each.resources['seconds']['plan'] for each in trees):.1f} s",
             )
 
 

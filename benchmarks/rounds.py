@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import bare_loop, peer_problem, run_command, timed
+from benchmarks.table import header, row
 
 ROUNDS = 1000
 SETTINGS = {"inference.rule": "geometric", "rounds": ROUNDS, "area.y": [0, 100], "area.cell": 10}
@@ -56,11 +57,11 @@ def main():
         for _ in range(options.repeats)
     ]
     *columns, floor = zip(*turns, strict=True)
-    print("| | Rounds a second | Whole command | PSS a process |\n|---|--:|--:|--:|")
+    header("", "Rounds a second", "Whole command", "PSS a process")
     for name, samples in zip(contenders, columns, strict=True):
         rounds, whole, memory = map(median, zip(*samples, strict=True))
-        print(f"| {name} | {ROUNDS / rounds:,.0f} | {whole:.2f} s | {memory / 2**20:.1f} MiB |")
-    print(f"| A bare pyzmq loop, with no arithmetic | {ROUNDS / median(floor):,.0f} | | |")
+        row(name, f"{ROUNDS / rounds:,.0f}", f"{whole:.2f} s", f"{memory / 2**20:.1f} MiB")
+    row("A bare pyzmq loop, with no arithmetic", f"{ROUNDS / median(floor):,.0f}", "", "")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.harness import bare_loop, run_command
+from benchmarks.table import header, row
 
 SIZES = [(20, 300), (20, 200), (100, 1000), (200, 3000), (1000, 10_000)]
 AREA_A_SENSOR = 375
@@ -48,23 +49,33 @@ def main():
         cases += [
             (file.parent.name, layout(file)) for file in sorted(options.data.glob("networks/*/sensors.csv"))
         ]
-    print(
-        "| Layout | Sensors | Hypotheses | Whole command | Plan | Start | Rounds | Confirmed | Error "
-        "| µs a sensor and round | Bare loop, µs | USS a sensor | Bare USS | PSS of all |"
+    header(
+        "Layout",
+        "Sensors × hypotheses",
+        "Whole command",
+        "Plan / start",
+        "Rounds",
+        "Confirmed",
+        "µs a sensor and round, ours / bare",
+        "MiB USS a sensor, ours / bare",
+        "PSS of all",
     )
-    print("|---|" + "--:|" * 13)
     for name, settings in cases:
         seconds, result, resources = run_command(settings)
         usage, spent, sensors = resources["agents"].values(), resources["seconds"], len(result["agents"])
         floor = bare_loop(settings, 1, 50)
-        print(
-            f"| {name} | {sensors:,} | {result['grid']['columns'] * result['grid']['rows']:,} | {seconds:.1f} s "
-            f"| {spent['plan']:.1f} s | {spent['start']:.1f} s | {result['rounds']} "
-            f"| {'yes' if result['estimate']['confirmed'] else 'no'} | {result['error']:.1f} m "
-            f"| {1e6 * spent['rounds'] / sensors / result['rounds']:.0f} | {1e6 * floor['seconds'] / sensors / 50:.0f} "
-            f"| {median(each['uss'] for each in usage) / 2**20:.1f} MiB | {floor['uss'] / 2**20:.1f} MiB "
-            f"| {sum(each['pss'] for each in usage) / 2**30:.2f} GiB |",
-            flush=True,
+        cost = spent["rounds"] / result["rounds"], floor["seconds"] / 50
+        memory = median(each["uss"] for each in usage), floor["uss"]
+        row(
+            name,
+            f"{sensors:,} × {result['grid']['columns'] * result['grid']['rows']:,}",
+            f"{seconds:.1f} s",
+            f"{spent['plan']:.1f} / {spent['start']:.1f} s",
+            result["rounds"],
+            "yes" if result["estimate"]["confirmed"] else "no",
+            " / ".join(f"{1e6 * each / sensors:.0f}" for each in cost),
+            " / ".join(f"{each / 2**20:.1f}" for each in memory),
+            f"{sum(each['pss'] for each in usage) / 2**30:.2f} GiB",
         )
 
 

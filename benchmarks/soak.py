@@ -6,6 +6,7 @@ import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
+from benchmarks.table import header, row
 from tests import oracle
 from tests.fields import SCHEDULES, random_field, run_field, with_faults, world_of
 
@@ -23,13 +24,15 @@ def main():
     count = parser.parse_args().schedules
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         trials = list(pool.map(trial, range(count), chunksize=10))
-    print("| Schedule | Runs | Confirmed | Worst total variation | Rounds to settle, median / most |")
-    print("|---|--:|--:|--:|--:|")
+    header("Schedule", "Runs", "Confirmed", "Worst total variation", "Rounds to settle, median / most")
     for place, schedule in enumerate(SCHEDULES[:count]):
         _, confirmed, distances, rounds = zip(*trials[place :: len(SCHEDULES)], strict=True)
-        print(
-            f"| {schedule.__name__.replace('_', ' ')} | {len(rounds)} | {sum(confirmed)} | {max(distances):.5f} "
-            f"| {statistics.median(rounds):.0f} / {max(rounds)} |"
+        row(
+            schedule.__name__.replace("_", " "),
+            len(rounds),
+            sum(confirmed),
+            f"{max(distances):.5f}",
+            f"{statistics.median(rounds):.0f} / {max(rounds)}",
         )
     if failed := [seed for seed, confirmed, distance, _ in trials if not confirmed or distance > 0.01]:
         sys.exit(f"Failed seeds: {failed}")

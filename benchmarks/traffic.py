@@ -6,6 +6,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from statistics import mean, median
 
+from benchmarks.table import header, row
 from emulator.running.launch import run
 from emulator.scenario import load_scenario
 
@@ -36,9 +37,16 @@ def main():
     parser.add_argument("--fields", type=int, default=41)
     seeds = range(100, 100 + parser.parse_args().fields)
     base = {"source.at": "random", "model.cell_spread": False}
-    print(
-        "| Faults | Rule | Rounds to decide | kB to decide | × `tree` | kB in the whole run | × `tree` | Confirmed |"
-        "\n|---|---|--:|--:|--:|--:|--:|--:|"
+    header(
+        "Faults",
+        "Rule",
+        "Rounds to decide",
+        "kB to decide",
+        "× `tree`",
+        "kB in the whole run",
+        "× `tree`",
+        "Confirmed",
+        text_columns=2,
     )
     states = {}
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
@@ -49,20 +57,22 @@ def main():
                 results, decisions = zip(*pool.map(measure, jobs), strict=True)
                 early, whole = (median(each["bytes"] for each in runs) / 1e3 for runs in (decisions, results))
                 ours = ours or (early, whole)
-                print(
-                    f"| {condition} | {rule} | {median(each['round'] for each in decisions):.0f} "
-                    f"| {early:,.1f} | {early / ours[0]:.3g} | {whole:,.1f} | {whole / ours[1]:.3g} "
-                    f"| {sum(each['estimate']['confirmed'] for each in results)} of {len(results)} |",
-                    flush=True,
+                row(
+                    condition,
+                    rule,
+                    f"{median(each['round'] for each in decisions):.0f}",
+                    f"{early:,.1f}",
+                    f"{early / ours[0]:.3g}",
+                    f"{whole:,.1f}",
+                    f"{whole / ours[1]:.3g}",
+                    f"{sum(each['estimate']['confirmed'] for each in results)} of {len(results)}",
                 )
                 states.setdefault(rule, [agent for each in results for agent in each["agents"].values()])
-    print(
-        "\n| Rule | Beliefs | Tables | Buffers | Model | Mean total | Largest sensor |\n|---|--:|--:|--:|--:|--:|--:|"
-    )
+    header("Mean bytes a sensor", *map(str.capitalize, PARTS), "Total", "Largest sensor")
     for rule, agents in states.items():
-        parts = " | ".join(f"{mean(agent['state'].get(part, 0) for agent in agents):,.0f}" for part in PARTS)
+        parts = [f"{mean(agent['state'].get(part, 0) for agent in agents):,.0f}" for part in PARTS]
         totals = [agent["state_bytes"] for agent in agents]
-        print(f"| {rule} | {parts} | {mean(totals):,.0f} | {max(totals):,} |")
+        row(rule, *parts, f"{mean(totals):,.0f}", f"{max(totals):,}")
 
 
 if __name__ == "__main__":
