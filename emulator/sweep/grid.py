@@ -151,7 +151,7 @@ def _scenario(description: Description, chosen: dict[str, Any]) -> Scenario:
     if loss is None:
         return scenario
     if isinstance(loss, bool) or not isinstance(loss, int | float) or not 0 <= loss <= 1:
-        raise InputError("loss is the share of messages that every link drops. Give a number from 0 to 1.")
+        raise InputError("loss is the share of messages that a link drops. Write it from 0 to 1, as in 0.3.")
     fault = Fault.model_validate({"kind": "loss", "rate": float(loss)})
     return scenario.model_copy(update={"faults": [*scenario.faults, fault]})
 

@@ -53,7 +53,7 @@ class Sweep:
     def measured(self) -> list[str]:
         """The measures of `plot` that have a value. Some need the true source."""
         known = [name for name in self.plot if any(not math.isnan(of[name].value) for of in self.estimates)]
-        return known or ["confirmed", "bytes"]
+        return known if known == self.plot else list(dict.fromkeys([*known, "confirmed", "bytes"]))
 
     def figures(self) -> "list[Figure]":
         """The plots, as matplotlib figures."""

@@ -19,6 +19,8 @@ from emulator.sweep.results import Sweep
 from emulator.sweep.statistics import MEASURES
 from emulator.sweep.workers import Workers, core_count
 
+RECORDED = "The readings are recorded, so seeds change only random faults, and the intervals cover no more."
+
 
 def run_sweep(
     description: Description,
@@ -155,4 +157,6 @@ def _gather(grid: Grid, logbook: Logbook, plot: list[str]) -> Sweep:
         for cell in range(count)
     ]
     notes = dict.fromkeys(note for of_cell in rows for row in of_cell for note in row.pop("notes"))
+    if len(grid.seeds) > 1 and any(cell.scenario.readings for cell in grid.cells):
+        notes = {RECORDED: None} | notes
     return Sweep([cell.labels for cell in grid.cells], rows, plot, list(notes), logbook.folder)

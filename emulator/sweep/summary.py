@@ -4,12 +4,17 @@ import math
 
 from rich.markup import escape
 
+from emulator.scenario.text import counted
 from emulator.sweep.results import Sweep
 from emulator.sweep.statistics import FEWEST, MEASURES, Estimate, share
 from emulator.terminal import say, show_table, size
 
 MOST_ROWS = 60
 MOST_NOTES = 10
+CAUTIONS = {
+    "rejected": "In {}, sensors dropped messages as malformed, out of turn or not finite.",
+    "warnings": "There were warnings in {}. Repeat one with `hypomesh run` to read them.",
+}
 
 
 def print_summary(sweep: Sweep) -> None:
@@ -24,11 +29,9 @@ def print_summary(sweep: Sweep) -> None:
     say()
     intervals = "with 95% intervals" if seeds >= FEWEST else f"which need {FEWEST} seeds for an interval"
     say(f"Error is a mean and the rest are medians, {intervals}. An undecided run counts as the slowest.")
-    if warned := sum(row["warnings"] > 0 for of_setting in sweep.rows for row in of_setting):
-        say(
-            f"Warnings were given in {warned:,} of the runs. Repeat one with `hypomesh run` to read them.",
-            "yellow",
-        )
+    for column, caution in CAUTIONS.items():
+        if count := sum(row[column] > 0 for of_setting in sweep.rows for row in of_setting):
+            say(caution.format(counted(count, "run")), "yellow")
     for note in sweep.notes[:MOST_NOTES]:
         say(note, "yellow")
     say(f"Results are in {sweep.folder}")

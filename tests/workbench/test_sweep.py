@@ -13,6 +13,7 @@ import pytest
 import hypomesh
 from emulator.sweep.results import Sweep
 from emulator.sweep.statistics import MEASURES
+from emulator.sweep.summary import print_summary
 from emulator.sweep.tasks import row_of
 from tests.workbench.support import (
     COMMAND,
@@ -223,6 +224,23 @@ def test_a_failing_run_ends_the_sweep(tmp_path, line, complaint):
     plugin = min_rule_with(tmp_path / "rule.py", "failing", "def step(self, now):", f"    {line}")
     with pytest.raises(hypomesh.RunError, match=re.compile(complaint, re.DOTALL)):
         hypomesh.sweep(None, SMALL | {"inference.rule": "failing"}, seeds=1, plugins=plugin)
+
+
+def test_a_rule_whose_messages_are_dropped_is_not_compared_in_silence(tmp_path, capsys):
+    lines = ["def step(self, now):", "    return dict.fromkeys(self.neighbours, self.belief - np.inf)"]
+    plugin = min_rule_with(tmp_path / "rule.py", "infinite", *lines)
+    print_summary(hypomesh.sweep(None, SMALL | {"inference.rule": "infinite"}, seeds=1, plugins=plugin))
+    assert "In 1 run, sensors dropped messages" in capsys.readouterr().out
+
+
+def test_a_recording_with_no_known_source(tmp_path):
+    sensors = write(tmp_path / "sensors.csv", "sensor,x,y\na,0,0\nb,60,0\nc,0,80\n")
+    readings = write(tmp_path / "readings.csv", "t,sensor,value\n1,a,50\n1,b,50\n1,c,50\n")
+    scenario = {"sensors": {"file": sensors}, "readings": {"file": readings}, "model": {"kind": "range"}}
+    sweep = hypomesh.sweep(scenario, {"area.cell": 10}, seeds=2)
+    assert sweep.runs["decided"].null_count() == 2 and sweep.runs["confirmed"].all()
+    assert sweep.summary.filter(measure="decided_round")["value"].to_list() == [None]
+    assert sweep.measured == ["bytes", "confirmed"] and "seeds change only random faults" in sweep.notes[0]
 
 
 def test_the_command_writes_tables_and_plots_with_names_as_text(tmp_path):
