@@ -84,7 +84,8 @@ class Sensor:
         if now in self.block.snapshot_rounds:
             ids, belief = rule.snapshot()
             self.snapshots.append((now, ids, np.array(belief)))
-            # Not at the end of each block: where blocks end depends on the clock.
+        # At powers of two, and not at the end of each block: where blocks end depends on the clock.
+        if now & (now - 1) == 0:
             self.peak_state = self._state()
         return outgoing
 

@@ -48,6 +48,7 @@ class Tree(ReliableRule):
         self.tree = SpanningTree(member, self.channels)
         self.normaliser = Normaliser()
         self.told: dict[int, Tally] = {}
+        self.passed_on: Tally | None = None  # our own tally when last compared with `told`, while that stands
         self.evidence = np.zeros(len(self.held))
         self.belief = np.zeros(len(self.held))
         self.confirmation: Confirmation | None = None
@@ -78,6 +79,7 @@ class Tree(ReliableRule):
         kind = item[0]
         if kind in (items.JOIN, items.MEMBERS, items.COMMIT):
             self.tree.take(neighbour, item, self.now)
+            self.passed_on = None  # there may be a new child to tell
         self._follow_phase()
         if kind == items.TOTALS and not self.confirming:
             self.totals.take(neighbour, *item[1:])
@@ -86,6 +88,7 @@ class Tree(ReliableRule):
             return
         elif kind == items.TALLY and neighbour in self.tree.links:
             self.normaliser.heard[neighbour] = Tally.from_message(*item[1:])
+            self.passed_on = None
             self.stale |= not self.confirming
         elif kind == items.BOUNDS:
             require(self.confirming, "bounds before sensing has ended")
@@ -109,7 +112,7 @@ class Tree(ReliableRule):
         phase = (self.tree.number, self.confirming)
         if phase != self.phase:
             if phase[0] != self.phase[0]:
-                self.normaliser.heard, self.told = {}, {}
+                self.normaliser.heard, self.told, self.passed_on = {}, {}, None
             if self.confirming:
                 self.totals.forget()
             self.phase, self.confirmation, self.stale = phase, None, True
@@ -121,12 +124,19 @@ class Tree(ReliableRule):
     def _track(self) -> None:
         summed = self.totals.summed(self.evidence)
         self.belief = -summed
-        self.normaliser.own = super().tally()
-        hopeless = HOPELESS - self.normaliser.whole().log_mass
-        self._send(items.TOTALS, *self.totals.updates(summed, hopeless))
+        own = self.normaliser.own = super().tally()
+        whole = self.normaliser.whole()
+        self._send(items.TOTALS, *self.totals.updates(summed, HOPELESS - whole.log_mass))
+        if _is_news(own, self.passed_on, whole):
+            self._pass_on_tallies()
+
+    def _pass_on_tallies(self) -> None:
+        self.passed_on = self.normaliser.own
         for j in self.tree.links:
             side = self.normaliser.without(j)
-            if self._has_room(j) and _is_news(side, self.told.get(j), self.normaliser.heard.get(j)):
+            if not self._has_room(j):
+                self.passed_on = None
+            elif _is_news(side, self.told.get(j), self.normaliser.heard.get(j)):
                 self.told[j] = side
                 self.channels[j].post([items.TALLY, *side.as_message()])
 
@@ -189,7 +199,7 @@ class Tree(ReliableRule):
 
 
 def _is_news(side: Tally, told: Tally | None, heard: Tally | None) -> bool:
-    """Whether this side's tally has changed enough to matter beside the other side's."""
+    """Whether a tally has changed enough, since it was `told`, to matter beside what was `heard`."""
     if told is None:
         return True
     if heard is not None and max(side.log_mass, told.log_mass) < heard.log_mass - 5:

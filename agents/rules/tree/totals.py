@@ -1,5 +1,6 @@
 """Evidence summed over each hypothesis's tree of holders."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,8 @@ from agents.wire import below, require
 
 # A total travels as one byte, rounded down, so that it never claims more evidence than there is.
 # Steps are 0.1 near zero and 5% from there up to half a million.
-LEVELS: Floats = 2 * (1.05 ** np.arange(256) - 1)
+SCALE, GROWTH = 2.0, 1.05
+LEVELS: Floats = SCALE * (GROWTH ** np.arange(256) - 1)
 WORTH_SENDING = 5  # steps: about a quarter of the total, or 0.55 near zero
 
 
@@ -96,4 +98,7 @@ class Totals:
 
 
 def _codes(evidence: Floats) -> Any:
-    return LEVELS[1:].searchsorted(evidence, "right")
+    """The inverse of LEVELS. The 10⁻⁹ keeps a total that is passed on unchanged from losing a step."""
+    steps = np.log(evidence * ((1 + 1e-9) / SCALE) + 1)
+    steps *= 1 / math.log(GROWTH)
+    return np.minimum(steps, len(LEVELS) - 1).astype(np.int16)
