@@ -30,9 +30,10 @@ COPY --from=dependencies /opt/hypomesh /opt/hypomesh
 # The official images have no bytecode for the standard library, and a read-only container cannot keep any.
 RUN python3 -c "import compileall, os; compileall.compile_dir(os.path.dirname(os.__file__), quiet=2, workers=0)"
 COPY --from=project /project /
-# Docker gives every container a /dev/shm that it can write to.
+# Docker gives every container a /dev/shm that it can write to. Its DNS may ignore a question about a
+# container that has yet to start, and by default a sensor would wait ten seconds before asking again.
 ENV PATH=/opt/hypomesh/bin:$PATH PYTHONUNBUFFERED=1 TMPDIR=/dev/shm MPLCONFIGDIR=/dev/shm/matplotlib \
-    HYPOMESH_KEY_FILE=/hypomesh/keys/key
+    RES_OPTIONS="timeout:1 attempts:1" HYPOMESH_KEY_FILE=/hypomesh/keys/key
 WORKDIR /hypomesh
 USER 65534:65534
 ENTRYPOINT ["hypomesh"]

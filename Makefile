@@ -1,13 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-containers lint
 
 run: .venv/run.stamp
 	$(BIN)/hypomesh run $(ARGS)
 
 test: .venv/test.stamp
 	$(BIN)/pytest $(ARGS)
+
+# With a BASE_IMAGE of your own, which must have this Python's version, the image is built from wheels alone.
+test-containers: .venv/test.stamp $(if $(BASE_IMAGE),.venv/wheels.stamp)
+	HYPOMESH_WHEELS=$(if $(BASE_IMAGE),.venv/wheels) $(BIN)/pytest -m containers tests/containers $(ARGS)
+
+# The versions that are installed here, so that containers and local runs compute alike.
+.venv/wheels.stamp: .venv/test.stamp
+	rm -rf .venv/wheels
+	$(BIN)/python -m pip freeze --exclude-editable >.venv/constraints.txt
+	$(BIN)/python -m pip download --quiet --disable-pip-version-check --constraint .venv/constraints.txt \
+		--dest .venv/wheels . hatchling
+	touch $@
 
 lint: .venv/lint.stamp
 	$(BIN)/ruff check .

@@ -39,6 +39,7 @@ class SensorProcess:
         self.control = context.socket(zmq.DEALER)
         self.control.linger = LINGER_MILLISECONDS
         self.control.sndtimeo = LINGER_MILLISECONDS
+        self.control.rcvhwm = 0  # a full queue would stop the heartbeats of a sensor that is only busy
         self.connect(coordinator)
         self.sensor: Sensor | None = None
         self.now = 0

@@ -58,6 +58,7 @@ class Session:
         self.neighbours: dict[int, list[int]] = {}
         self.lost: dict[int, str] = {}
         self.awaited: set[int] = set()
+        self.gathered = False  # once all have been here, one that is missing is lost, and the rest go on
         self.moved = 0.0  # when any sensor last made progress
 
     def pid_of(self, sensor: int) -> int | None:
@@ -68,7 +69,7 @@ class Session:
         self.fleet.launch(names)
         found = self.muster(names)
         finished = next(iter(members.values())).first_round - 1
-        if len(found) < len(names) and not finished:
+        if len(found) < len(names) and not self.gathered:
             raise self.shortage(names, found)
         for name, (index, member) in zip(names, members.items(), strict=True):
             if peer := found.get(name):
@@ -76,7 +77,7 @@ class Session:
                 self.live[index], self.neighbours[index] = peer, list(member.neighbours)
                 self._send(peer.route, Down.ADMIT, member.as_message(), name)
             else:
-                self.lost[index] = "did not come back after its crash"
+                self.lost[index] = "did not come back after its crash" if finished else "left before round 1"
         linking = []
         for index, peer in self.live.items():
             new = [j for j in self.neighbours[index] if j in self.live and (index in members or j in members)]
@@ -118,6 +119,7 @@ class Session:
                 anonymous = (peer for peer in idle if peer.name is None)
                 found = {name: peer for name in names if (peer := named.get(name) or next(anonymous, None))}
                 if len(found) == len(names) or not patient:
+                    self.gathered |= len(found) == len(names)
                     return found
             if (heard := self._receive()) and heard[1] == Up.HELLO:
                 deadline = time.monotonic() + self.fleet.join_seconds

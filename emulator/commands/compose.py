@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Write a Compose file with the coordinator and a named service for each sensor.
 
-    Its results go to runs/, beside the file. The live map's port is by default 8750.
+    Its results go to runs/ in the folder of --out, or in this one. The live map's port is by default 8750.
     """
     from agents.plugins import load_plugin
     from emulator.deployment.compose import WATCH_PORT, compose_file, scenario_for_container

@@ -5,6 +5,7 @@ starts as root, and before it reads any input becomes the owner of the project's
 comes this way too, and so finds the run's control socket.
 """
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -29,8 +30,9 @@ def main() -> None:
     try:
         cli.main()
     except SystemExit as end:
-        if coordinating:
-            _after_refusal(end.__context__)
+        if coordinating and end.code == 2 and os.getpid() == 1:
+            _explain_missing_file(end.__context__)
+            _send_sensors_home()
         raise
     except ModuleNotFoundError as error:
         sys.exit(f"Error: This image leaves out {error.name}. Build it with LEAVE_OUT= to have all.")
@@ -48,17 +50,20 @@ def _become_owner() -> None:
     os.setuid(owner.st_uid)
 
 
-def _after_refusal(cause: BaseException | None) -> None:
+def _explain_missing_file(cause: BaseException | None) -> None:
     if isinstance(cause, InputError) and INPUT.exists() and "does not exist" in str(cause):
         click.echo(
             f"The coordinator sees only the folder HYPOMESH_FOLDER, as {INPUT}. Name a folder that holds the "
             "scenario and its files, and give HYPOMESH_SCENARIO relative to it.",
             err=True,
         )
-    elif isinstance(cause, click.UsageError) and (key_file := Path(os.environ["HYPOMESH_KEY_FILE"])).exists():
-        # The command never opened its port, and nobody will retype it for the sensors that are waiting.
-        from emulator.deployment.addresses import EVERYWHERE
-        from emulator.deployment.options import SILENCE_SECONDS
-        from emulator.deployment.reception import Reception
 
-        Reception(EVERYWHERE, read_key(key_file), 0, SILENCE_SECONDS).close()
+
+def _send_sensors_home() -> None:
+    """A mistyped option is refused before the port opens, and in a container nobody will retype it."""
+    from emulator.deployment.addresses import EVERYWHERE
+    from emulator.deployment.options import SILENCE_SECONDS
+    from emulator.deployment.reception import Reception
+
+    with contextlib.suppress(InputError):
+        Reception(EVERYWHERE, read_key(Path(os.environ["HYPOMESH_KEY_FILE"])), 0, SILENCE_SECONDS).close()

@@ -18,6 +18,7 @@ from emulator.deployment.liveness import hang_up_after
 from emulator.terminal import printable
 
 FAREWELL_SECONDS = 0.4  # of quiet, in which a sensor that is looking for the port finds it
+LEAST_OPEN_SECONDS = 2.0  # a look-up of our name that began too early takes a second to fail
 EARLY_FAREWELL_SECONDS = 3.0  # bad input can be refused before the sensors have even loaded
 SPARE_FILES = 256
 
@@ -64,7 +65,7 @@ class Reception:
     def __init__(self, listen: Address, key: bytes, wait: float, silence: float) -> None:
         self.wait, self.silence = wait, silence
         self.session: RemoteSession | None = None
-        self.gathered = False
+        self.opened = time.monotonic()
         endpoint = listen.to_bind().endpoint
         self.context = CurveContext(key)
         self.socket = self.context.socket(zmq.ROUTER)
@@ -94,7 +95,6 @@ class Reception:
                 "Some sensors listen on a loopback address, which those on other hosts cannot reach. "
                 "Give every `hypomesh agent` the coordinator's network address, on its own host too."
             )
-        self.gathered = True
         session.fleet.join_seconds = self.silence  # a sensor that restarts is running already
         return session
 
@@ -103,13 +103,13 @@ class Reception:
         told = set(self.session.peers if self.session else ())
         if self.session:
             self.session.stop_all()
-        quiet = FAREWELL_SECONDS if self.gathered else EARLY_FAREWELL_SECONDS
-        deadline = time.monotonic() + quiet
+        quiet = FAREWELL_SECONDS if self.session and self.session.gathered else EARLY_FAREWELL_SECONDS
+        deadline = max(time.monotonic() + quiet, self.opened + LEAST_OPEN_SECONDS)
         while (left := deadline - time.monotonic()) > 0 and self.socket.poll(int(left * 1000)):
             route = self.socket.recv_multipart()[0]
             if route not in told:
                 told.add(route)
-                deadline = time.monotonic() + quiet
+                deadline = max(deadline, time.monotonic() + quiet)
                 with contextlib.suppress(zmq.ZMQError):  # it has gone already
                     self.socket.send_multipart([route, encode([Down.STOP])], zmq.DONTWAIT)
         self.context.destroy(linger=1000)

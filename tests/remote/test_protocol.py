@@ -17,6 +17,7 @@ from agents.wire import decode, encode
 from coordinator import session as sessions
 from emulator.deployment import reception as receptions
 from emulator.deployment.addresses import Address
+from tests.remote.scenarios import until
 
 KEY = bytes(range(32))
 BLOCK = Block(1, 1, np.zeros(1, int), np.empty(0), {}, [], [])
@@ -25,8 +26,8 @@ REPORT = Report(np.zeros((1, 5)), np.zeros((1, 3), int), 0, 0, [], {}, {}, False
 
 @pytest.fixture
 def reception(monkeypatch):
-    monkeypatch.setattr(receptions, "FAREWELL_SECONDS", 0)
-    monkeypatch.setattr(receptions, "EARLY_FAREWELL_SECONDS", 0)
+    for wait in ("FAREWELL_SECONDS", "EARLY_FAREWELL_SECONDS", "LEAST_OPEN_SECONDS"):
+        monkeypatch.setattr(receptions, wait, 0)
     with contextlib.closing(receptions.Reception(Address("127.0.0.1", 0), KEY, 30, 30)) as reception:
         yield reception
 
@@ -70,6 +71,16 @@ def started(reception, join):
     members = {i: SimpleNamespace(first_round=1, neighbours=[1 - i], as_message=dict) for i in (0, 1)}
     session.start(members)
     return session, *sockets
+
+
+def test_a_sensor_that_leaves_during_the_plan_is_lost(reception, join):
+    a = join("a")
+    session = reception.gather("a")
+    session.fleet.join_seconds = 0.1
+    a.close()
+    until(lambda: not session.muster("a"))
+    session.start({0: SimpleNamespace(first_round=1)})
+    assert session.lost == {0: "left before round 1"}
 
 
 def test_another_version_is_told_so_and_is_not_counted(reception, join):
