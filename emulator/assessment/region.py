@@ -38,9 +38,7 @@ def most_probable(masses: Floats) -> Integers:
     return np.flatnonzero(masses >= last * (1 - 1e-9))
 
 
-def rival_cells(
-    surface: Surface, cells: Integers, excess: float, best: Floats, far: float
-) -> list[int]:
+def rival_cells(surface: Surface, cells: Integers, excess: float, best: Floats, far: float) -> list[int]:
     """The best cell of each other place that fits about as well as the one nearest to `best`.
 
     Two points are separate places if the likelihood falls well below both on the straight way between them,
@@ -61,7 +59,9 @@ def rival_cells(
         start, ends = surface.points[places[-1]], surface.points[left]
         between = start + (ends - start)[:, None] * ALONG[:, None]
         lowest = (
-            score_points(surface.evidence, between.reshape(-1, 3), surface.size).scores.reshape(len(left), -1).min(1)
+            score_points(surface.evidence, between.reshape(-1, 3), surface.size)
+            .scores.reshape(len(left), -1)
+            .min(1)
         )
         left = left[lowest < np.minimum(surface.scores[left], surface.scores[places[-1]]) - VALLEY * excess]
         if len(left):

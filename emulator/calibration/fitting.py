@@ -143,11 +143,19 @@ class _Problem:
         misses = residual - basis * others
         # A new position meets the error of each sensor's correction too, so τ is set by these misses.
         static = _matching_variance(misses, noise, len(links) - len(self.names))
+        predicted, corrections = expected + basis * effects[links.sensor], effects
+        if isinstance(model, Counts):  # only gain times rate is observed, so the gains are made to average 1
+            heard = masses > 0
+            usual = float(1 + effects[heard].mean())
+            corrections = np.where(heard, np.maximum((1 + effects) / usual, LEAST_GAIN), 1.0)
+            model = dataclasses.replace(
+                model, background=model.background * usual, strength=model.strength * usual
+            )
         return Fit(
             model=dataclasses.replace(model, sigma_static=static**0.5),
             key="gain" if self.by_gain else "offset",
-            corrections=np.maximum(1 + effects, LEAST_GAIN) if self.by_gain else effects,
-            predicted=expected + basis * effects[links.sensor],
+            corrections=corrections,
+            predicted=predicted,
             misses=misses,
             noise=noise,
         )

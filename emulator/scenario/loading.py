@@ -36,8 +36,10 @@ def load_scenario(
 
     `recording` is the readings file to use if neither names one.
     """
+    document: Document
     if source is None:
-        document = copy.deepcopy(REFERENCE_FIELD)
+        # The count is the default, and is left out so that a links file may name other sensors.
+        document = copy.deepcopy(REFERENCE_FIELD) | {"sensors": {}}
     elif isinstance(source, Mapping):
         document = _plain(source)
     else:

@@ -1,6 +1,8 @@
 """Users' text: read from their files, and shown back to them in messages."""
 
 import difflib
+import gzip
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,7 +15,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
             raise InputError(f"{path} is not a file. Name a file in its place.")
         if (size := path.stat().st_size) > limit:
             raise InputError(f"{path} has {size:,} bytes, and the limit is {limit:,}. Use a shorter file.")
-        return path.read_bytes()
+        if path.suffix.lower() != ".gz":
+            return path.read_bytes()
+        with gzip.open(path) as file:
+            if len(content := file.read(limit + 1)) > limit:
+                raise InputError(
+                    f"{path} unpacks to more than the limit of {limit:,} bytes. Use a shorter file."
+                )
+            return content
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path} is not a whole gzip file. Copy it again, or unpack it.") from None
     except FileNotFoundError:
         near = did_you_mean(path.name, [other.name for other in path.parent.glob("*")])
         raise InputError(

@@ -13,6 +13,7 @@ SEPARATORS = ",;\t|"
 OTHER_NAMES = {
     "sensor": ("sensorid", "sensorname", "id", "name", "node", "nodeid"),
     "t": ("time", "timestamp", "datetime", "date"),
+    "run": ("recording", "file", "name", "id"),
     "value": ("reading",),
     "x": ("easting",),
     "y": ("northing",),

@@ -1,6 +1,5 @@
 """Links from a file: a list, or a K7 trace of link quality."""
 
-import json
 import re
 
 import numpy as np
@@ -92,14 +91,9 @@ def _mean_ratios(table: Table, pairs: Integers) -> tuple[Integers, Floats]:
 
 
 def _k7_channels(table: Table) -> int:
-    """How many channels the JSON line of a K7 trace lists; 0 for any other file."""
-    for number, line in enumerate(table.preamble, 1):
-        if line.lstrip('" ').startswith("{"):
-            try:
-                return len(json.loads(line)["channels"])
-            except (ValueError, KeyError, TypeError):
-                raise InputError(
-                    f"{table.path}, line {number}: a K7 trace starts with a line of JSON that lists its "
-                    "channels, and this one does not. Restore that line."
-                ) from None
-    return 0
+    """How many channels the JSON line of a K7 trace lists; 0 for any other file.
+
+    A spreadsheet that saves the trace quotes and splits that line, so it is searched and not parsed.
+    """
+    found = re.search(r'"channels[^\w\[]*\[([^\]]*)\]', "".join(table.preamble))
+    return len(re.findall(r"\d+", found[1])) if found else 0

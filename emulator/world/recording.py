@@ -61,6 +61,10 @@ def read_recording(
         raise InputError(
             f"The bearings in {table.path} look like degrees. Give radians, anticlockwise from +x."
         )
+    if taken.max() == 1 and np.ptp(times):
+        remarks.notes.append(
+            "Every reading falls in round 1. A shorter readings.period would spread them out."
+        )
     if rounds > 1000 * len(kept):
         remarks.notes.append("Nearly every round is empty. A longer readings.period would run faster.")
 
