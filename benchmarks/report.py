@@ -45,7 +45,7 @@ def seconds(action: Callable[[], object], repeats: int = 3) -> float:
 
 
 def with_many_hypotheses(small: Run, holders: int = 10) -> Run:
-    """The same sensors over 100,000 made-up cells, each held by its nearest sensors, with noisy posteriors."""
+    """Its sensors over 100,000 made-up cells, each held by the nearest ones, with noisy posteriors."""
     from scipy.spatial import KDTree
 
     grid, random = Grid(0.0, 0.0, 0.25, 400, 250), np.random.default_rng(1)
@@ -106,17 +106,14 @@ def main() -> None:
             "The same, 333 holders each": with_many_hypotheses(crowd, 333),
             "1,000,000 rounds (made up)": with_many_rounds(reference),
         }
-        print(
-            "| Run | Report, MB | Write, ms | Write the other files, ms | Open, ms | Slide, ms | Show Θ_i, ms |"
-        )
+        print("| Run | MB | Write, ms | Write its other files, ms | Open, ms | Slide, ms | Θ_i, ms |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         for title, finished in cases.items():
             print(row(title, finished, browser, scratch), flush=True)
         bare = scratch / "bare.html"
         bare.write_bytes(b'<meta charset="utf-8"><body data-ready><script>%s</script>' % plotly_script())
-        print(
-            f"\nA page of plotly.js alone opens in {1000 * seconds(lambda: open_page(browser, bare)):,.0f} ms."
-        )
+        floor = seconds(lambda: open_page(browser, bare))
+        print(f"\nA page of plotly.js alone opens in {1000 * floor:,.0f} ms.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`hypomesh run --watch`, with real sensor processes. Every request goes to a server that the test started."""
+"""`hypomesh run --watch`, with real sensor processes. Requests go to servers that the test started."""
 
 import functools
 import http.client
@@ -104,8 +104,9 @@ def test_another_page_cannot_act_even_with_the_token(page, watched, tmp_path):
     with page.expect_response(watched.url + "action") as answer:
         page.evaluate(
             """([action, body]) => {
-                const form = Object.assign(document.createElement("form"), { action, method: "POST", enctype: "text/plain" });
-                form.append(Object.assign(document.createElement("input"), { name: body.slice(0, -1) + ', "x": "', value: '"}' }));
+                const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+                const form = make("form", { action, method: "POST", enctype: "text/plain" });
+                form.append(make("input", { name: body.slice(0, -1) + ', "x": "', value: '"}' }));
                 document.body.append(form);
                 form.submit();
             }""",

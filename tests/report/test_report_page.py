@@ -57,6 +57,27 @@ def test_pointing_shows_what_a_sensor_holds_and_who_holds_a_cell(report, faulty)
     expect(report.locator("#details h2")).to_have_text(f"Hypothesis {cell + 1}")
 
 
+def test_a_zoom_by_dragging_outlasts_playing(report, faulty):
+    start, end = on_screen(report, 10, 18), on_screen(report, 22, 9)
+    report.mouse.move(*start)
+    report.mouse.down()
+    report.mouse.move(*end, steps=3)
+    report.mouse.up()
+    report.wait_for_function("() => document.querySelector('#map .plot').layout.xaxis.range[0] > 5")
+    zoomed = on_screen(report, 15, 13)
+    report.locator("input[type=range]").fill(str(len(faulty.snapshot_rounds) - 3))
+    report.get_by_role("button", name="Play").click()
+    expect(report.locator("output")).to_contain_text(f"Round {faulty.result['rounds']} of")
+    assert on_screen(report, 15, 13) == pytest.approx(zoomed)
+
+    for _ in range(2):  # the second time, Plotly has nothing new to draw
+        report.get_by_role("button", name="Whole field").click()
+        report.locator("#map .scatterlayer .trace", has=report.locator(".point")).first.locator(
+            ".point"
+        ).first.hover(force=True)
+        expect(report.locator("#details h2")).to_have_text("a")
+
+
 def test_the_slider_shows_each_rounds_posterior_and_faults(report, faulty):
     final = traces(report, "map")
     assert final["crashed"] == [[5, 25]]
@@ -80,12 +101,14 @@ def test_the_slider_shows_each_rounds_posterior_and_faults(report, faulty):
     assert "20% or more lost" in report.locator("#map .legendtext").all_text_contents()
 
 
-def test_figures_and_their_numbers_are_saved(report, faulty):
+def test_figures_are_saved(report):
     for figure in FIGURES:
         assert ElementTree.parse(save(report, figure, "SVG")).getroot().tag.endswith("svg")
     assert MARKUP in ElementTree.parse(save(report, "map", "SVG")).getroot().itertext()
     assert save(report, "map", "PNG").read_bytes().startswith(b"\x89PNG")
 
+
+def test_their_numbers_are_saved(report, faulty):
     sent = {row["sensor"]: int(row["bytes_sent"]) for row in saved_rows(report, "bytes")}
     agents = faulty.result["agents"]
     assert sent == {name.replace("=", "'="): agent["bytes_sent"] for name, agent in agents.items()}

@@ -14,7 +14,7 @@ function describe(field, frame, focus) {
       ["Holds", `${whole(sensor.held)} of ${whole(field.count)}`],
       ["Links", whole(links.filter(({ a, b }) => a === focus.sensor || b === focus.sensor).length)],
       [`Sent ${frame.period}`, size(bytes(0))],
-    ], "The hypotheses that it holds, Θᵢ, are shaded green."];
+    ], "The hypotheses that it holds, Θᵢ, are hatched."];
   }
   if (focus?.link !== undefined) {
     const link = links[focus.link], [a, b] = field.ends(link), total = linkTraffic(link, traffic);
@@ -48,6 +48,16 @@ function describe(field, frame, focus) {
   ], "Point at a sensor to see what it holds, at a hypothesis to see who holds it, or at a link. Drag to zoom."];
 }
 
+/** Told apart by its stripes from whatever colours lie below. */
+function hatching(pen) {
+  const tile = element("canvas", { width: 6, height: 6 }), brush = tile.getContext("2d");
+  brush.fillStyle = `${GREEN}30`;
+  brush.fillRect(0, 0, 6, 6);
+  brush.fillStyle = "#00563fb0";
+  for (let i = 0; i < 6; i++) brush.fillRect(i, 5 - i, 1, 1);
+  return pen.createPattern(tile, "repeat");
+}
+
 /** Drawn on a canvas above the plot, since drawing a large plot again would lag behind the pointer. */
 function highlight(pen, field, focus, view) {
   const ring = (point, radius) => {
@@ -61,7 +71,7 @@ function highlight(pen, field, focus, view) {
     const [left, top] = [Math.round(x), Math.round(y)]; // whole pixels leave no seams
     return [left, top, Math.round(x + side) - left || 1, Math.round(y + side) - top || 1];
   };
-  Object.assign(pen, { strokeStyle: GREEN, fillStyle: `${GREEN}55`, lineWidth: 2.5 });
+  Object.assign(pen, { strokeStyle: GREEN, fillStyle: hatching(pen), lineWidth: 2.5 });
   if (focus.sensor !== undefined) {
     for (let h = 0; h < field.count; h++) if (field.holds(focus.sensor, h)) pen.fillRect(...square(h));
     pen.strokeStyle = INK;

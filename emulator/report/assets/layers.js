@@ -1,12 +1,12 @@
 // The map's traces. A frame has a round, a belief, each sensor's status, and each direction's faults and traffic.
 
 const BLUES = [[0, "#f1f6fb"], [0.35, "#c9dff1"], [0.7, "#6fb0dc"], [1, "#0a5596"]];
-const GREENS = [[0, "#f6fbf8"], [0.5, "#a9dcc8"], [1, "#2fa37f"]];
+const GREENS = [[0, "#f6fbf8"], [0.5, "#c2e6d8"], [1, "#5cb99b"]];
 const DECADES = 6; // of probability, in the colour scale
 const MOST_NAMES = 40;
 const LOSS_BANDS = [
   { name: "no loss", below: Number.MIN_VALUE, color: BLUE, dash: "solid" },
-  { name: "under 20% lost", below: 0.2, color: ORANGE, dash: "solid" },
+  { name: "under 20% lost", below: 0.2, color: PURPLE, dash: "2px,2px" },
   { name: "20% or more lost", below: Infinity, color: VERMILION, dash: "6px,3px" },
 ];
 const LINK_WIDTHS = 6;

@@ -41,7 +41,7 @@ async function showFrame(frame) {
     ["Sent by all sensors", size(bytes), `in ${counted(sent, "message")}`],
     ["Messages lost", whole(dropped), `${percent(dropped / (sent || 1))} of those sent`],
   ]);
-  await map.show({ ...frame, period: ended ? "in the whole run" : "so far" });
+  await map.show({ ...frame, period: ended ? "in all rounds" : "so far" });
   document.body.dataset.ready = "true";
 }
 

@@ -1,18 +1,18 @@
 // The map, for the report and the live view.
 
 const LAYERS = { Posterior: posteriorLayer, Holders: holdersLayer, Traffic: trafficLayer };
-const MAP_MARGIN = { l: 60, r: 84, t: 30, b: 44 };
+const MAP_MARGIN = { l: 60, r: 84, t: 50, b: 44 }; // room for two rows of legend, so the map never shifts
 
 class FieldMap {
   /** `actionOn(focus)` gives what a click there does, as { label, perform }, or nothing. */
   constructor(field, actionOn = () => null) {
-    Object.assign(this, { field, actionOn, layer: "Posterior", focus: null, chosen: null, zooms: 0 });
-    this.window = this.whole = padded(field.extent, 0.05);
+    Object.assign(this, { field, actionOn, layer: "Posterior", focus: null, chosen: null });
+    this.whole = padded(field.extent, 0.05);
     const controls = [
       choice(Object.keys(LAYERS), this.layer, (layer) => ((this.layer = layer), this.show(this.frame))),
       element("span", { className: "group" },
-        button("Zoom to answer", () => this.zoom(this.aroundAnswer())),
-        button("Whole field", () => this.zoom(this.whole))),
+        button("Zoom to answer", () => this.show(this.frame, this.aroundAnswer())),
+        button("Whole field", () => this.show(this.frame, this.whole))),
     ];
     this.figure = figure("map", "Map", () => this.columns(), controls);
     this.canvas = element("canvas");
@@ -24,13 +24,14 @@ class FieldMap {
     this.followPointer();
   }
 
-  async show(frame) {
+  /** Without `window`, the reader's zoom stays. */
+  async show(frame, window = this.figure.plot.data ? this.window() : this.whole) {
     this.frame = frame;
     if (this.pressed) return; // drawing would end the drag
     const { field, figure } = this, first = !figure.plot.data, length = ([low, high]) => high - low;
     const width = this.stage.clientWidth - MAP_MARGIN.l - MAP_MARGIN.r;
-    const height = Math.round(Math.min(Math.max((width * length(this.whole.y)) / length(this.whole.x), 320), 540));
-    const pixel = Math.max(length(this.window.x) / width, length(this.window.y) / height);
+    const height = Math.round(Math.min(Math.max((width * length(this.whole.y)) / length(this.whole.x), 320), 520));
+    const pixel = Math.max(length(window.x) / width, length(window.y) / height);
     const traces = [
       ...LAYERS[this.layer](field, frame), ...sensorTraces(field, frame, pixel), ...cutMarks(field, frame),
       ...answerTraces(field, frame.belief),
@@ -40,9 +41,8 @@ class FieldMap {
       height: height + MAP_MARGIN.t + MAP_MARGIN.b,
       margin: MAP_MARGIN,
       hovermode: false,
-      uirevision: `zoom ${this.zooms}`,
-      xaxis: axis("x (m)", { ...plain, range: [...this.window.x] }),
-      yaxis: axis("y (m)", { ...plain, range: [...this.window.y], scaleanchor: "x" }),
+      xaxis: axis("x (m)", { ...plain, range: [...window.x] }),
+      yaxis: axis("y (m)", { ...plain, range: [...window.y], scaleanchor: "x" }),
     });
     if (first) figure.plot.on("plotly_afterplot", () => this.inspect(this.focus));
     figure.caption.textContent = this.caption();
@@ -81,10 +81,10 @@ class FieldMap {
     return padded(points.length ? bounds(points, margin) : field.extent, 0.15);
   }
 
-  zoom(window) {
-    this.window = window;
-    this.zooms++;
-    this.show(this.frame);
+  /** As drawn. `layout` may hold the ranges that were asked for, before one was widened to keep metres square. */
+  window() {
+    const { xaxis, yaxis } = this.figure.plot._fullLayout;
+    return { x: xaxis.range, y: yaxis.range };
   }
 
   sensorList() {
@@ -95,8 +95,8 @@ class FieldMap {
 
   /** The plotting area on the screen, and from metres to pixels within it. */
   view() {
-    const { plot } = this.figure, box = plot.querySelector(".nsewdrag").getBoundingClientRect();
-    const [west, east] = plot.layout.xaxis.range, north = plot.layout.yaxis.range[1], pixel = (east - west) / box.width;
+    const box = this.figure.plot.querySelector(".nsewdrag").getBoundingClientRect();
+    const { x: [west, east], y: [, north] } = this.window(), pixel = (east - west) / box.width;
     return { box, pixel, west, north, left: (x) => (x - west) / pixel, top: (y) => (north - y) / pixel };
   }
 

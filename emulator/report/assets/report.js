@@ -24,7 +24,7 @@ function frameAt(snapshot) {
       else faults[target].push(kind);
     }
   }
-  return { round, belief, status, faults, traffic: data.traffic, period: "in the whole run" };
+  return { round, belief, status, faults, traffic: data.traffic, period: "in all rounds" };
 }
 
 function showMap() {
