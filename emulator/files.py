@@ -27,10 +27,7 @@ def new_folder(wanted: Path | None, stem: str, parent: Path = Path("runs")) -> P
     """`wanted` if it is new or empty; without it, a new folder named after `stem` and the time."""
     if wanted is not None:
         require_unused(wanted)
-        try:
-            wanted.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{wanted} cannot be made: {error.strerror}. Choose another --out.") from error
+        _make_folder(wanted, "--out")
         return wanted
     parent.mkdir(parents=True, exist_ok=True)
     name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
@@ -43,3 +40,26 @@ def new_folder(wanted: Path | None, stem: str, parent: Path = Path("runs")) -> P
             folder = parent / f"{name}-{next(attempts)}"
         else:
             return folder
+
+
+def require_new(*paths: Path, option: str = "--out") -> None:
+    for path in paths:
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path} already exists. Move it, or choose another {option}.")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Choose another {option}.")
+
+
+def make_room(*paths: Path, option: str = "--out") -> None:
+    """Make the folders for files that must be new."""
+    require_new(*paths, option=option)
+    for path in paths:
+        _make_folder(path.parent, option)
+
+
+def _make_folder(folder: Path, option: str) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be made: {error.strerror}. Choose another {option}.") from error

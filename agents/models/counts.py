@@ -27,6 +27,10 @@ class Counts(Radial):
         self.require_positive("strength", "min_distance")
         self.require_positive("background", "offset", or_zero=True)
 
+    @property
+    def flat_within(self) -> float:
+        return self.min_distance
+
     def at_distance(self, distance: Floats) -> Floats:
         return self.background + self.strength / np.square(np.maximum(distance, self.min_distance))
 

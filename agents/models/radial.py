@@ -18,6 +18,11 @@ class Radial(Model):
     def slope(self, distance: Floats) -> Floats:
         """The derivative of `at_distance`."""
 
+    @property
+    def flat_within(self) -> float:
+        """The distance below which the mean stops changing."""
+        return 0.0
+
     def mean(self, points: Floats) -> Floats:
         return self.at_distance(self.distance(points))
 
@@ -28,6 +33,22 @@ class Radial(Model):
         direction[on_sensor, 0] = 1.0  # every direction leads away; any one gives the right magnitude
         gradient: Floats = direction * self.slope(distance)[:, None]
         return gradient
+
+    def spread(self, points: Floats, cell: float) -> Floats:
+        """‖∇g‖² h² / 12, with the slope taken farther out in the cells around the sensor.
+
+        There the slope at the centre can be zero while the mean varies most. So it is taken no nearer than
+        h / √6, the root mean square distance within a cell, nor inside a flat core that the cell crosses.
+        """
+        east, north, up = (points - self.position).T
+        across, above, core = np.sqrt(east * east + north * north), up * up, self.flat_within
+        squared = np.maximum(across * across, cell * cell / 6) + above
+        if core:
+            crosses = np.square(across + cell / np.sqrt(2)) + above > core * core
+            squared = np.where(crosses, np.maximum(squared, core * core), squared)
+        slope = self.gain * self.slope(np.sqrt(squared))
+        spread: Floats = slope * slope * (1 - above / squared) * (cell * cell / 12)
+        return spread
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +76,10 @@ class Signal(Radial):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_positive("exponent")
+
+    @property
+    def flat_within(self) -> float:
+        return 1.0
 
     def at_distance(self, distance: Floats) -> Floats:
         return self.power - 10 * self.exponent * np.log10(np.maximum(distance, 1.0))

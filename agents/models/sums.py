@@ -21,22 +21,11 @@ class Sums:
 
 
 class AngleSums(Sums):
-    """The same for angles: z̄ = arg Σ e^(iz), and S = −2n log(|Σ e^(iz)| / n).
+    """The same for angles. Each reading is first moved by whole turns to within π of the mean so far.
 
-    A wrapped normal has E e^(iz) = e^(iμ − σ²/2), so S estimates nσ² as it does on the line.
+    Near the mean, the score is then exactly that of the wrapped residuals. The direction of summed sines and
+    cosines would be off by a term in σ³, which shows in the posterior from about σ = 0.2.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.sines = 0.0
-        self.cosines = 0.0
-
     def add(self, readings: Iterable[float]) -> None:
-        for reading in readings:
-            self.count += 1
-            self.sines += math.sin(reading)
-            self.cosines += math.cos(reading)
-        if self.count:
-            resultant = math.hypot(self.sines, self.cosines) / self.count
-            self.mean = math.atan2(self.sines, self.cosines)
-            self.scatter = -2 * self.count * math.log(min(max(resultant, 1e-12), 1.0))
+        super().add(self.mean + math.remainder(reading - self.mean, math.tau) for reading in readings)

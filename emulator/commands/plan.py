@@ -29,16 +29,16 @@ def command(
 ) -> None:
     """Decide which sensors hold which hypotheses, and run nothing."""
     from coordinator.assignment import mps
-    from emulator.files import write_whole
+    from emulator.files import make_room, require_new, write_whole
     from emulator.planning import plan, problem_of, write_assignment
     from emulator.scenario import load_scenario
     from emulator.scenario.text import counted
     from emulator.world import build_world
 
     target = out / "assignment.json"
-    _require_new(target, "--out")
+    require_new(target)
     if mps_file:
-        _require_new(mps_file, "--mps")
+        require_new(mps_file, option="--mps")
         if mps_file.resolve() in (target.resolve(), *target.resolve().parents):
             raise InputError(f"--mps {mps_file} is in the way of {target}. Choose another --mps.")
     for plugin in plugins:
@@ -50,11 +50,11 @@ def command(
 
     if mps_file:  # first, so that it is there even if the solver gives up
         content = mps(problem_of(world), objective)
-        _prepare(mps_file, "--mps")
+        make_room(mps_file, option="--mps")
         write_whole(mps_file, content)
         click.echo(f"Wrote {mps_file}")
     assignment = plan(world)
-    _prepare(target, "--out")
+    make_room(target)  # checked again, since planning can take minutes
     write_assignment(target, world.ids, assignment)
 
     sizes, value, bound = assignment.sizes, assignment.value, assignment.bound
@@ -68,21 +68,3 @@ def command(
             f"Proven bound: {bound:.6g}" + (f", a gap of {(bound - value) / abs(bound):.2%}" if bound else "")
         )
     click.echo(f"Wrote {target}")
-
-
-def _require_new(path: Path, option: str) -> None:
-    if path.exists() or path.is_symlink():
-        raise InputError(f"{path} already exists. Choose another {option}.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Choose another {option}.")
-
-
-def _prepare(path: Path, option: str) -> None:
-    _require_new(path, option)  # again, since planning can take minutes
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{path.parent} cannot be made: {error.strerror}. Choose another {option}."
-        ) from error

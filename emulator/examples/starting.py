@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.errors import InputError
 from emulator.examples.catalogue import EXAMPLES
-from emulator.files import write_whole
+from emulator.files import make_room, write_whole
 from emulator.scenario import Scenario, load_scenario
 from emulator.scenario.loading import Settings
 from emulator.scenario.rendering import render_scenario
@@ -58,7 +58,7 @@ def init(
             return _write_survey(out)
         scenario = load_scenario(named, settings)
         build_world(scenario)
-    _make_room([path])
+    make_room(path)
     write_whole(path, render_scenario(scenario, path.parent, title))
     return [path]
 
@@ -102,20 +102,7 @@ def _write_survey(folder: Path) -> list[Path]:
     from emulator.examples.survey import survey_tables
 
     tables = {folder / name: columns for name, columns in survey_tables().items()}
-    _make_room(list(tables))
+    make_room(*tables)
     for path, columns in tables.items():
         write_csv(path, columns)
     return list(tables)
-
-
-def _make_room(paths: list[Path]) -> None:
-    for path in paths:
-        if path.exists() or path.is_symlink():
-            raise InputError(f"{path} already exists. Move it, or choose another --out.")
-    for path in paths:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"{path.parent} cannot be made: {error.strerror}. Choose another --out."
-            ) from None

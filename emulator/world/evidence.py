@@ -11,7 +11,6 @@ import numpy as np
 from agents.arrays import Floats
 from agents.hypotheses import Hypotheses
 from agents.models import Counts, Model, Prediction, Sums
-from agents.models.sums import AngleSums
 
 FEWEST_THINNED = 30
 SHARED_ERROR = 1.0  # chosen on real recordings; docs/field-data.md gives the coverage with and without it
@@ -29,11 +28,6 @@ def summarise(model: Model, pieces: Iterable[Floats]) -> Sums:
             )
             sums.mean += step * len(values) / total
             sums.count = total
-        elif type(sums) is AngleSums:
-            sums.count += len(values)
-            sums.sines += float(np.sin(values).sum())
-            sums.cosines += float(np.cos(values).sum())
-            sums.add(())
         else:
             sums.add(values.tolist())
     return sums

@@ -113,3 +113,13 @@ def test_the_best_fit_bounds_every_hypothesis_whatever_is_read(kind, static, cel
     scores = model.score(sums, model.predict(CELLS.points, cell))
     assert np.isfinite(scores).all()
     assert model.best_fit(sums, model.envelope(CELLS.points, cell)) >= scores.max() - 1e-9 * abs(scores.max())
+
+
+@pytest.mark.parametrize("height", [0.0, 0.5])
+@pytest.mark.parametrize("kind", ["range", "signal", "counts", "quadratic"])
+def test_the_cell_under_a_sensor_has_spread_too(kind, height):
+    model = make(kind, position=(0.0, 0.0, height))
+    steps = np.linspace(-2.5, 2.5, 51)
+    inside = np.array([[x, y, 0] for x in steps for y in steps])
+    variance = oracle.mean_and_noise(described(model), model.position, inside)[0].var()
+    assert model.predict(np.zeros((1, 3)), 5.0).static[0] > variance
