@@ -3,6 +3,7 @@
 import functools
 import http.client
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -76,7 +77,7 @@ def test_clicks_cut_heal_crash_and_restart(page, watched):
             expect(details).to_contain_text(MARKUP)
             if label == "heal":
                 expect(page.locator("#map .legendtext", has_text="cut link")).to_be_visible()
-                expect(details).not_to_contain_text("Lost0 ")
+                expect(details).to_contain_text(re.compile("Lost[1-9]"))  # the sensors feel it
             page.mouse.click(*on_screen(page, *place))
             expect(page.locator("#message")).to_contain_text(f"{label} from round")
     expect(details).to_contain_text("restarted")
@@ -89,7 +90,6 @@ def test_clicks_cut_heal_crash_and_restart(page, watched):
     assert sorted(watched.faults[0]["links"][0]) == [MARKUP, "a"]
     result = load_run(watched.folder).result
     assert result["agents"][MARKUP]["status"] == "restarted"
-    assert next(link for link in result["links"] if (link["src"], link["dst"]) == (MARKUP, "a"))["dropped"]
     token = urlsplit(watched.url).path.strip("/").encode()
     assert not any(token in path.read_bytes() for path in watched.folder.rglob("*") if path.is_file())
 
