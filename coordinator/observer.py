@@ -9,7 +9,7 @@ import numpy as np
 
 from agents.arrays import Floats, Integers
 from agents.blocks import Report
-from agents.rules import Answer, normalised
+from agents.rules import Answer, Rule, normalised
 
 DECIDED = 0.99
 ROUND_COLUMNS = ("round", "bytes", "messages", "leader", "probability")
@@ -30,18 +30,17 @@ class Ledger:
 
 
 class Observer:
-    """`shared_normaliser` says that Z is the sum of the sensors' shares, and not each sensor's own."""
-
     def __init__(
         self,
         degrees: Sequence[int],
         hypothesis_count: int,
-        shared_normaliser: bool,
+        rule: type[Rule],
         source_cell: int | None,
         source_holders: Iterable[int],
     ) -> None:
         self.ledgers = [Ledger(np.zeros((degree, 3), int)) for degree in degrees]
-        self.hypothesis_count, self.shared_normaliser = hypothesis_count, shared_normaliser
+        self.hypothesis_count, self.rule = hypothesis_count, rule
+        self.shared_normaliser = rule.holds != "all"  # Z is the sum of the sensors' shares
         self.source_cell, self.source_holders = source_cell, set(source_holders)
         self.bytes = 0
         self.decided: dict[str, int] | None = None
@@ -67,17 +66,17 @@ class Observer:
             self._add_rounds(first, list(reports), np.array([report.rounds for report in reports.values()]))
 
     def posterior(self, beliefs: Sequence[Sequence[Any]]) -> Floats:
-        """The holders' mean belief in each hypothesis, normalised. Uniform if they know nothing."""
-        count = self.hypothesis_count
-        logs = [values if self.shared_normaliser else normalised(values) for _, values in beliefs]
-        peak = max((values.max(initial=-np.inf) for values in logs), default=-np.inf)
-        if peak == -np.inf:
-            return np.full(count, 1 / count)
-        mass, holders = np.zeros(count), np.zeros(count)
-        for (ids, _), values in zip(beliefs, logs, strict=True):
-            mass[ids] += np.exp(values - peak)
+        """The holders' mean belief, or their tightest bound, normalised. Uniform if they know nothing."""
+        count, tightest = self.hypothesis_count, self.rule.holds_bounds
+        pooled, holders = np.full(count, np.inf if tightest else -np.inf), np.zeros(count)
+        for ids, values in beliefs:
+            pool = np.minimum if tightest else np.logaddexp
+            pooled[ids] = pool(pooled[ids], values if self.shared_normaliser else normalised(values))
             holders[ids] += 1
-        mass /= np.maximum(holders, 1)
+        pooled[holders == 0] = -np.inf
+        if not tightest:
+            pooled -= np.log(np.maximum(holders, 1))
+        mass = np.exp(pooled - pooled.max()) if pooled.max() > -np.inf else np.ones(count)
         posterior: Floats = mass / mass.sum()
         return posterior
 

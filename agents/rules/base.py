@@ -30,6 +30,8 @@ class Rule(Named, ABC):
     holds: ClassVar[Literal["all", "share", "sink"]] = "all"
     # Whether the rule keeps trying until every sensor that it can reach has contributed.
     repairs: ClassVar[bool] = False
+    # Whether each holder's log-belief is an upper bound, so that the lowest of them says most.
+    holds_bounds: ClassVar[bool] = False
 
     def __init__(self, member: Membership) -> None:
         self.neighbours = list(member.neighbours)

@@ -57,7 +57,7 @@ class Network:
         self.observer = Observer(
             [len(neighbours) for neighbours in self.neighbours],
             len(world.hypotheses),
-            self.rule.holds != "all",
+            self.rule,
             cell,
             [] if cell is None else self.assignment.holders(cell).tolist(),
         )

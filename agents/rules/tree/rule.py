@@ -33,6 +33,7 @@ class Tree(ReliableRule):
     name = "tree"
     holds = "share"
     repairs = True
+    holds_bounds = True
 
     def __init__(self, member: Membership) -> None:
         super().__init__(member, list(member.neighbours))
