@@ -54,7 +54,9 @@ services:
     <<: *confined
     pull_policy: never
     command: agent coordinator ${HYPOMESH_PLUGIN:+--plugin plugin.py}
-    environment: [HYPOMESH_WAIT, HYPOMESH_SILENCE]
+    environment:
+      HYPOMESH_WAIT: ${HYPOMESH_WAIT:-${HYPOMESH_SENSORS:-20}0} # ten seconds a sensor, since all start first
+      HYPOMESH_SILENCE:
     user: "65534:65534"
     volumes:
       - keys:/hypomesh/keys:ro

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from agents.errors import InputError
+from emulator.deployment.options import Number
 from emulator.options import local_watch_options, pace_option, plugin_option, scenario_argument, set_option
 
 LEAST_MEMORY = 32 * 2**20
@@ -16,7 +17,7 @@ LEAST_MEMORY = 32 * 2**20
 )
 @set_option
 @click.option("--memory", metavar="SIZE", help="Limit each sensor's memory, as in 64m or 1g.")
-@click.option("--cpus", type=click.FloatRange(0.01, 1024), help="Limit each sensor's CPU, as in 0.25.")
+@click.option("--cpus", type=Number(0.01, 1024), help="Limit each sensor's CPU, as in 0.25.")
 @click.option("--image", help="An image that is built already. By default, hypomesh, built from this source.")
 @pace_option
 @local_watch_options

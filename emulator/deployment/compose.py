@@ -20,6 +20,10 @@ WATCH_PORT = 8750
 Service = dict[str, Any]
 
 
+class Template(str):
+    """Text in which Compose is meant to substitute variables."""
+
+
 def service_names(ids: Sequence[str]) -> list[str]:
     """Each id, changed as little as makes it a distinct name for a service and a host."""
     taken, names = {"coordinator"}, list[str]()
@@ -74,9 +78,11 @@ def compose_file(
         "cap_drop": ["ALL"],
         "security_opt": ["no-new-privileges:true"],
         "networks": ["mesh"],
-        "environment": ["HYPOMESH_WAIT", "HYPOMESH_SILENCE"],
     }
-    sensor = confined | {"user": NOBODY, "volumes": [f"keys:{KEYS}:ro", *code]} | limits
+    # The coordinator starts after every sensor, so that it is stopped first and can end the run in order.
+    wait = Template(f"HYPOMESH_WAIT=${{HYPOMESH_WAIT:-{120 + 10 * len(ids)}}}")
+    sensor = confined | limits | {"user": NOBODY, "volumes": [f"keys:{KEYS}:ro", *code]}
+    sensor["environment"] = [wait, "HYPOMESH_SILENCE"]
     sensors = {
         service: sensor | {"command": ["agent", "coordinator", f"--name={name}", *loading]}
         for service, name in zip(service_names(ids), ids, strict=True)
@@ -118,6 +124,8 @@ def _mount(source: Path, target: Path) -> Service:
 
 def _literal(value: Any) -> Any:
     """A copy in which Compose finds no variable to substitute."""
+    if isinstance(value, Template):
+        return str(value)
     if isinstance(value, dict):
         return {key: _literal(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,10 +1,22 @@
 """Command-line options that the coordinator and its sensors share."""
 
+import math
 from pathlib import Path
+from typing import Any
 
 import click
 
 SILENCE_SECONDS = 15.0
+
+
+class Number(click.FloatRange):
+    """NaN is neither below nor above a range, so click lets it through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
+
 
 key_option = click.option(
     "--key",
@@ -16,7 +28,7 @@ key_option = click.option(
 )
 wait_option = click.option(
     "--wait",
-    type=click.FloatRange(0.1, 1e6),
+    type=Number(0.1, 1e6),
     default=120.0,
     envvar="HYPOMESH_WAIT",
     metavar="SECONDS",
@@ -24,7 +36,7 @@ wait_option = click.option(
 )
 silence_option = click.option(
     "--silence",
-    type=click.FloatRange(1, 3600),
+    type=Number(1, 3600),
     default=SILENCE_SECONDS,
     envvar="HYPOMESH_SILENCE",
     metavar="SECONDS",
