@@ -6,7 +6,7 @@ import traceback
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, TracebackType
 from typing import Any, ClassVar, Self
 
 from agents.errors import InputError, RunError
@@ -159,6 +159,14 @@ def _loading(what: str) -> Iterator[None]:
         raise RunError(f"The plug-in {what} failed to load:\n{''.join(lines).rstrip()}") from None
 
 
+def plugin_frames(error: BaseException) -> TracebackType | None:
+    """The traceback from its first line in a user's file, if it has one."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename not in _user_files:
+        trace = trace.tb_next
+    return trace
+
+
 @contextlib.contextmanager
 def blame_plugins(sensors: Iterable[tuple[str, object]] = ()) -> Iterator[None]:
     """Turn an exception in a user's file into a RunError whose traceback starts there.
@@ -170,10 +178,7 @@ def blame_plugins(sensors: Iterable[tuple[str, object]] = ()) -> Iterator[None]:
     except (InputError, RunError):
         raise
     except (Exception, SystemExit) as error:
-        trace = error.__traceback__
-        while trace and trace.tb_frame.f_code.co_filename not in _user_files:
-            trace = trace.tb_next
-        if trace is None:
+        if (trace := plugin_frames(error)) is None:
             raise
         culprit = trace.tb_frame.f_locals.get("self")
         who = f"The {culprit.family} '{culprit.name}'" if isinstance(culprit, Named) else "A plug-in"

@@ -12,6 +12,7 @@ from agents.blocks import Block
 from agents.errors import InputError, RunError
 from agents.membership import Membership
 from agents.mesh import IDLE_MILLISECONDS, Mesh
+from agents.plugins import plugin_frames
 from agents.protocol import PULSE_SECONDS, VERSION, Down, Up
 from agents.sensor import Sensor, describe_failure
 from agents.wire import decode, encode
@@ -56,12 +57,12 @@ class SensorProcess:
                 self._check_coordinator()
         except Stopped:
             return
-        except RunError:
-            raise
-        except InputError as error:  # such as a plug-in that only the coordinator was given
-            self._tell(Up.FAILED, str(error))
-            raise RunError(str(error)) from error
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            if isinstance(error, RunError | SystemExit) and not plugin_frames(error):
+                raise
+            if isinstance(error, InputError) and not plugin_frames(error):
+                self._tell(Up.FAILED, str(error))  # such as a plug-in that only the coordinator was given
+                raise RunError(str(error)) from error
             self._tell(Up.FAILED, describe_failure(error))
             raise RunError(f"This sensor failed: {error!r}") from error
 

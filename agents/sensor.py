@@ -7,9 +7,11 @@ import numpy as np
 
 from agents.arrays import Floats, Integers
 from agents.blocks import Block, Report
+from agents.contract import check_round
 from agents.errors import MalformedMessage
 from agents.links import Link, LinkFault
 from agents.membership import Membership
+from agents.plugins import is_built_in
 from agents.rules import Rule
 from agents.wire import decode_finite, encode
 
@@ -26,6 +28,7 @@ class Sensor:
 
     def __init__(self, member: Membership) -> None:
         self.rule = Rule.named(member.rule)(member)
+        self.trusted, self.held_count = is_built_in(type(self.rule)), len(member.held)
         self.links = {j: Link() for j in member.neighbours}
         self.size_limit = largest_message(member)
         self.inbox: dict[int, Sequence[bytes]] = {}
@@ -66,9 +69,12 @@ class Sensor:
         if readings := self.readings[self.ends[place] : self.ends[place + 1]]:
             rule.sense(readings)
 
+        messages = rule.step(now)
+        if not self.trusted:
+            check_round(rule, messages, self.links, self.held_count)
         outgoing: dict[int, Sequence[bytes]] = {}
         previous, encoded, size, total = self, NOTHING, 0, 0
-        for j, message in rule.step(now).items():
+        for j, message in messages.items():
             if message is not previous:  # the same message for many neighbours is encoded once
                 previous, encoded = message, (encode(message),)
                 size = len(encoded[0])

@@ -7,6 +7,7 @@ import sys
 import click
 
 from agents.errors import InputError, RunError
+from agents.plugins import blame_plugins
 from emulator import commands
 
 
@@ -31,7 +32,8 @@ def hypomesh() -> None:
 
 def main() -> None:
     try:
-        hypomesh(prog_name="hypomesh")
+        with blame_plugins():
+            hypomesh(prog_name="hypomesh")
     except (InputError, RunError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

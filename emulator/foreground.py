@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from agents.errors import RunError
-from agents.plugins import load_plugin
+from agents.plugins import load_plugins
 from emulator.options import WATCH_PACE
 from emulator.progress import ShowProgress
 from emulator.running.launch import Onlooker, run
@@ -27,8 +27,7 @@ def run_in_foreground(
     **options: Any,
 ) -> None:
     """`watch` is the address and port of a live view, 0 for any. `options` are those of `launch.run`."""
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     scenario = load_scenario(path, settings)
     stem = "run" if path is None or path.stem == "scenario" else path.stem
     if pace is None:

@@ -1,7 +1,8 @@
-"""One look for every matplotlib figure. Importing this module sets it."""
+"""One look for every matplotlib figure. Draw and save under `STYLE`."""
 
 import io
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from cycler import cycler
@@ -13,18 +14,22 @@ from emulator.files import write_whole
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 DASHES = ["-", "--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3))]
 
-matplotlib.rcParams.update(
-    {
-        "axes.prop_cycle": cycler(color=COLOURS) + cycler(linestyle=DASHES),
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "axes.titlesize": "medium",
-        "image.cmap": "cividis",
-        "legend.frameon": False,
-        "savefig.dpi": 150,
-        "svg.hashsalt": "hypomesh",  # the same figure gives the same file
-    }
-)
+# Not set on import, which would restyle the figures of a user's own script or notebook.
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLOURS) + cycler(linestyle=DASHES),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": "medium",
+    "image.cmap": "cividis",
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+    "svg.hashsalt": "hypomesh",  # the same figure gives the same file
+}
+
+
+def use_style() -> None:
+    """For a command, whose process draws nothing else."""
+    matplotlib.rcParams.update(STYLE)
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from coordinator.assignment import Problem as Problem
     from coordinator.selection import Selection as Selection
     from emulator.calibration import Calibration as Calibration
+    from emulator.examples import init as init
     from emulator.scenario import Scenario as Scenario
     from emulator.sweep.results import Sweep as Sweep
     from hypomesh.functions import calibrate as calibrate
@@ -49,6 +50,7 @@ _EXPORTS = {
     "coordinator.assignment": ["Assignment", "Objective", "Problem"],
     "coordinator.selection": ["Selection"],
     "emulator.calibration": ["Calibration"],
+    "emulator.examples": ["init"],
     "emulator.scenario": ["Scenario"],
     "emulator.sweep.results": ["Sweep"],
     "hypomesh.functions": ["calibrate", "load_scenario", "plan", "run", "select", "sweep"],

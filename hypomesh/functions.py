@@ -53,7 +53,7 @@ def run(
 
     Ctrl-C raises KeyboardInterrupt, after the folder has been written with what was measured until then.
     """
-    from emulator.sweep.interruptible import run_or_raise
+    from emulator.running import launch
 
     with _using(plugins), contextlib.ExitStack() as stack:
         loaded = load_scenario(scenario, settings)
@@ -65,7 +65,9 @@ def run(
 
             onlookers.append(stack.enter_context(ShowProgress()))
         folder = None if out is None else _path(out)
-        finished = run_or_raise(loaded, onlookers, engine=engine, out=folder, plugins=sources)
+        finished = launch.run(
+            loaded, onlookers=onlookers, engine=engine, out=folder, plugins=sources, reraise=True
+        )
     return Run(**vars(finished))
 
 

@@ -46,9 +46,8 @@ def command(
     addresses = Address.parse(listen), Address.parse(advertise)
     # Before NumPy loads: its threads would not survive the fork, and a sensor has no use for them.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    from agents.plugins import load_plugin
+    from agents.plugins import load_plugins
     from emulator.deployment.supervisor import Orders, Supervisor
 
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     sys.exit(Supervisor(Orders(found, name, key_file, *addresses, wait, silence)).run())

@@ -38,13 +38,12 @@ def command(
     Writes a scenario that is ready to run, each sensor's offset or gain, and the error of each recording when
     its position is left out of the fit.
     """
-    from agents.plugins import load_plugin
+    from agents.plugins import load_plugins
     from emulator.calibration import calibrate
     from emulator.files import require_unused
 
     require_unused(out)
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     calibration = calibrate(scenario, truth, readings, settings)
     written = calibration.save(out)
     click.echo(calibration.summary())

@@ -37,7 +37,7 @@ def command(
 
     Its results go to runs/ in the folder of --out, or in this one. The live map's port is by default 8750.
     """
-    from agents.plugins import load_plugin
+    from agents.plugins import load_plugins
     from emulator.deployment.compose import WATCH_PORT, compose_file, scenario_for_container
     from emulator.running.network import Network
     from emulator.scenario import load_scenario
@@ -46,8 +46,7 @@ def command(
     limits: dict[str, float] = {"cpus": cpus} if cpus else {}
     if memory is not None:
         limits |= dict.fromkeys(("mem_limit", "memswap_limit"), _bytes_in(memory))
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     loaded = load_scenario(scenario, settings)
     network = Network(build_world(loaded))  # bad input is refused here, and not later in a container
     arguments, inputs = scenario_for_container(scenario, settings, loaded)

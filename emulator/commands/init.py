@@ -38,11 +38,10 @@ def command(
     EXAMPLE is reference (the default), radio, radiation, bearings, lossy, or survey, which is made-up field
     data to practise on. No file is overwritten.
     """
-    from agents.plugins import load_plugin
+    from agents.plugins import load_plugins
     from emulator.examples import init
 
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     written = init(out, example, sensors=sensors, model=model, readings=readings, settings=settings)
     click.echo("\n".join(f"Wrote {path}" for path in written))
     first = shlex.quote(str(written[0]))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from agents.errors import InputError
-from agents.plugins import load_plugin
+from agents.plugins import load_plugins
 from emulator.options import plugin_option, scenario_argument, set_option
 
 
@@ -41,8 +41,7 @@ def command(
         require_new(mps_file, option="--mps")
         if mps_file.resolve() in (target.resolve(), *target.resolve().parents):
             raise InputError(f"--mps {mps_file} is in the way of {target}. Choose another --mps.")
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     world = build_world(load_scenario(scenario, settings))
     objective = world.scenario.assignment.objective
     for note in world.notes:

@@ -21,8 +21,10 @@ def command(out: Path | None, only: tuple[int, ...]) -> None:
     4  Localisation: Van Trees, linearised and random selection
     """
     from emulator.files import new_folder, write_whole
+    from emulator.plotting import use_style
     from emulator.reproduction.findings import markdown
 
+    use_style()
     folder = new_folder(out, "reproduction")
     findings = []
     for item in sorted(set(only) or ITEMS):

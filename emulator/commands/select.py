@@ -40,13 +40,12 @@ def command(
     """
     import json
 
-    from agents.plugins import load_plugin
+    from agents.plugins import load_plugins
     from coordinator.selection import select
     from emulator.selecting import load_problem
 
     point = None if guess is None else _coordinates(guess)
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     candidates, world = load_problem(problem, settings)
     selection = select(candidates, guess=point, **options)
     fields = vars(selection)

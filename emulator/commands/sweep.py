@@ -52,7 +52,7 @@ def command(
 
     FILE is a sweep file, or a scenario to vary. Without it, the built-in field is varied.
     """
-    from agents.plugins import blame_plugins, load_plugins
+    from agents.plugins import load_plugins
     from emulator.sweep.description import describe, parse_settings
     from emulator.sweep.running import run_sweep
     from emulator.sweep.summary import print_summary
@@ -62,8 +62,7 @@ def command(
     description.change(parse_settings(axes, several=True), parse_settings(settings), seeds, measures)
     load_plugins(plugins)
     try:
-        with blame_plugins():
-            finished = run_sweep(description, engine=engine, out=out, keep=True, jobs=jobs)
+        finished = run_sweep(description, engine=engine, out=out, keep=True, jobs=jobs)
     except KeyboardInterrupt as interrupt:
         raise RunError(
             " ".join(["The sweep was interrupted.", *getattr(interrupt, "__notes__", [])])

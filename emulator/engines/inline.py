@@ -23,7 +23,7 @@ class Inline:
             try:
                 # Through the wire, so that a rule sees exactly what it would in a process.
                 self.sensors[index] = Sensor(Membership.from_message(decode(encode(member.as_message()))))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise sensor_failure(self.names[index], describe_failure(error)) from None
 
     def crash(self, sensors: Iterable[int]) -> None:
@@ -48,7 +48,7 @@ class Inline:
                             sensors[receiver].deliver(sender, messages)
             for index in blocks:
                 reports[index] = sensors[index].report()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise sensor_failure(self.names[index], describe_failure(error)) from None
         return reports
 

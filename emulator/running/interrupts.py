@@ -6,36 +6,38 @@ import threading
 from collections.abc import Iterator
 from types import FrameType
 
-GRACE_SECONDS = 5
+GRACE_SECONDS = 5.0
 
 
 class Interruption:
-    """The first signal asks for a stop after the current block. A second, or a long wait, stops at once."""
+    """The first signal asks for a stop. A second, or `grace` seconds, raises KeyboardInterrupt."""
 
-    def __init__(self) -> None:
+    def __init__(self, grace: float | None = GRACE_SECONDS) -> None:
+        self.grace = grace
         self.asked = False
+        self.timer: threading.Timer | None = None
+
+    def let_finish(self) -> None:
+        """From now on, only a second signal cuts the work short."""
+        self.grace = None
+        if self.timer:
+            self.timer.cancel()
 
     @contextlib.contextmanager
     def caught(self) -> Iterator[None]:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        # A signal that we were started ignoring stays ignored, as under nohup. SIGINT is ignored in every
+        # What we were started ignoring stays ignored, as under nohup. But SIGINT is ignored in every
         # background job of a script, where a kill -INT is still meant.
-        wanted = [
-            number
-            for number in signals
-            if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN
+        others = [
+            each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
         ]
-        before = {number: signal.signal(number, self._handle) for number in wanted}
-        self.timer = threading.Timer(
-            GRACE_SECONDS, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]
-        )
+        before = {number: signal.signal(number, self._handle) for number in (signal.SIGINT, *others)}
         try:
             yield
         finally:
-            self.timer.cancel()
+            self.let_finish()
             for number, handler in before.items():
                 signal.signal(number, handler)
 
@@ -43,4 +45,8 @@ class Interruption:
         if self.asked:
             raise KeyboardInterrupt
         self.asked = True
-        self.timer.start()
+        if self.grace is not None:
+            self.timer = threading.Timer(
+                self.grace, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]
+            )
+            self.timer.start()

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from agents.errors import InputError
+from agents.plugins import blame_plugins
 from coordinator.engine import Engine
 from emulator.files import new_folder, require_unused
 from emulator.record import Run, save_run
 from emulator.report import write_report
 from emulator.running.control import ControlServer
-from emulator.running.interrupts import Interruption
+from emulator.running.interrupts import GRACE_SECONDS, Interruption
 from emulator.running.journal import open_journal
 from emulator.running.network import SETTLE_BLOCK, Network
 from emulator.running.outcome import outcome
@@ -22,6 +23,7 @@ from emulator.world import build_world
 
 BLOCK_SECONDS = 0.25  # about the longest that a command or Ctrl-C waits
 LONGEST_BLOCK = 1024
+PLAN_GRACE_SECONDS = 1.0  # a quick plan is finished after a signal, so that the run is on record
 
 EngineFactory = Callable[[Network], Engine]
 
@@ -48,11 +50,13 @@ def run(
     journal: bool = False,
     verbose: bool = False,
     onlookers: Sequence[Onlooker] = (),
+    reraise: bool = False,
 ) -> Run:
     """Writes a run folder at `out`, or under runs/ named after `stem`, or not at all if both are None.
 
     `plugins` must be loaded already; they are named here so that sensor processes load them too. An
-    interrupted run is returned, and recorded, like any other, with `result["interrupted"]` set.
+    interrupted run is returned, and recorded, like any other, with `result["interrupted"]` set. With
+    `reraise`, for a run that is one step of a longer job, a signal raises KeyboardInterrupt after the record.
     """
     if out is not None:
         require_unused(out)
@@ -69,19 +73,21 @@ def run(
         finally:
             seconds[name] = time.perf_counter() - began
 
-    interruption, beliefs = Interruption(), {}
-    with contextlib.ExitStack() as stack:
-        network.engine = stack.enter_context(contextlib.closing(_open_engine(engine, network, plugins)))
+    interruption, beliefs = Interruption(PLAN_GRACE_SECONDS), {}
+    with contextlib.ExitStack() as stack, contextlib.ExitStack() as live:
+        stack.enter_context(blame_plugins(zip(network.world.ids, network.world.models, strict=True)))
+        network.engine = live.enter_context(contextlib.closing(_open_engine(engine, network, plugins)))
+        stack.enter_context(interruption.caught())
         with phase("plan"):
             network.plan()
-        stack.enter_context(interruption.caught())
+        interruption.grace = GRACE_SECONDS
         folder = new_folder(out, stem or "run") if out or stem else None
         steering = Steering(network, folder)
         steering.save_scenario()
-        control = stack.enter_context(contextlib.closing(ControlServer(folder)))
+        control = live.enter_context(contextlib.closing(ControlServer(folder)))
         if journal or verbose:
             path = folder / "journal.jsonl" if journal and folder else None
-            network.journal = stack.enter_context(open_journal(network.world.ids, path, verbose))
+            network.journal = live.enter_context(open_journal(network.world.ids, path, verbose))
         seconds |= {"start": 0.0, "rounds": 0.0}
         with contextlib.suppress(KeyboardInterrupt):
             with phase("start"):
@@ -92,13 +98,18 @@ def run(
                 _drive(steering, control, pace, interruption, onlookers)
             beliefs = network.beliefs(closing=True)
 
-    for onlooker in onlookers:
-        onlooker.phase("record")
-    interrupted = interruption.asked and not (beliefs and network.finished)
-    finished = outcome(network, beliefs, interrupted, seconds, folder)
-    if folder:
-        save_run(finished, folder)
-        write_report(finished)
+        interruption.let_finish()
+        live.close()
+
+        for onlooker in onlookers:
+            onlooker.phase("record")
+        interrupted = interruption.asked and not (beliefs and network.finished)
+        finished = outcome(network, beliefs, interrupted, seconds, folder)
+        if folder:
+            save_run(finished, folder)
+            write_report(finished)
+    if reraise and interruption.asked:
+        raise KeyboardInterrupt
     return finished
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from agents.blocks import Block, Report
+from agents.errors import InputError
 from agents.links import Event
 from agents.rules import Rule
 from agents.rules.reliable import from_bits
@@ -35,6 +36,8 @@ class Network:
     def __init__(self, world: World) -> None:
         self.world = world
         self.rule = Rule.named(world.scenario.inference.rule)
+        if self.rule.holds not in ("all", "share", "sink"):
+            raise InputError(f'{self.rule.__name__}.holds is {self.rule.holds!r}. Make it "all" or "share".')
         self.schedule = Schedule(world, world.scenario.faults)
         self.sensing = set(sensing_sensors(world))
         self.backbone = Backbone(len(world.ids), world.links)

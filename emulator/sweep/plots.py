@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
-from emulator.plotting import COLOURS, DASHES, new_figure, save_figure
+from emulator.plotting import COLOURS, DASHES, STYLE, new_figure, save_figure
 from emulator.sweep.results import Sweep
 from emulator.sweep.statistics import FEWEST, MEASURES, Estimate, median, share
 from emulator.terminal import printable
@@ -36,7 +36,7 @@ def figures(sweep: Sweep) -> list[Figure]:
         pages[tuple(setting.items())[2:]][line][place] = estimates
     drawn = []
     for rest, lines in itertools.islice(pages.items(), MOST_FIGURES):
-        with rc_context({"text.parse_math": False}):  # a $ in a user's label is a $
+        with rc_context(STYLE | {"text.parse_math": False}):  # a $ in a user's label is a $
             figure = _figure(sweep, lines, *[*keys, "", ""][:2])
             if rest:
                 figure.suptitle(", ".join(f"{_short(key)} = {_short(value)}" for key, value in rest))
@@ -47,7 +47,7 @@ def figures(sweep: Sweep) -> list[Figure]:
 def save_plots(sweep: Sweep, folder: Path) -> None:
     drawn = figures(sweep)
     for number, figure in enumerate(drawn, 1):
-        with warnings.catch_warnings():
+        with rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             save_figure(figure, folder, f"plot-{number}" if len(drawn) > 1 else "plot")
 

@@ -15,9 +15,9 @@ from agents.rules import Rule
 from coordinator.assignment import Objective
 from emulator.planning import plan, write_assignment
 from emulator.record import Run
+from emulator.running.launch import run
 from emulator.running.network import Network
 from emulator.scenario import Scenario
-from emulator.sweep.interruptible import run_or_raise
 from emulator.world import build_world
 
 
@@ -69,7 +69,7 @@ def measure(scenario: Scenario, planned: Path | None, engine: str, plugins: Sequ
         assignment = scenario.assignment.model_copy(update={"file": planned})
         scenario = scenario.model_copy(update={"assignment": assignment})
     began = time.perf_counter()
-    finished = run_or_raise(scenario, engine=engine, plugins=plugins)
+    finished = run(scenario, engine=engine, plugins=plugins, reraise=True)
     for name, cause in finished.resources["lost"].items():
         raise RunError(f"Sensor {name} {cause}, which the scenario did not ask for. The run does not count.")
     return row_of(finished) | {"seconds": round(time.perf_counter() - began, 4), "notes": finished.notes}

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from agents.arrays import Floats, Integers
+from agents.contract import check_model
 from agents.errors import InputError
 from agents.hypotheses import Hypotheses
 from agents.models import Model
+from agents.plugins import blame_plugins, is_built_in
 from emulator.scenario import Scenario
 from emulator.scenario.text import counted, did_you_mean, listed, shown
 from emulator.world.area import holds, place_source
@@ -50,6 +52,10 @@ def build_world(scenario: Scenario) -> World:
             f"but there are only {len(field.ids)} sensors. Lower it."
         )
     models = _models(field, remarks)
+    if not is_built_in(type(models[0])):
+        with blame_plugins(zip(field.ids, models, strict=True)):
+            for name, model in zip(field.ids, models, strict=True):
+                check_model(model, hypotheses.points, name)
     source = place_source(scenario, hypotheses, field.projection)
     readings: Readings
     if scenario.readings:
