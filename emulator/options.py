@@ -1,6 +1,7 @@
 """Command-line options that several commands share."""
 
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,16 @@ import click
 
 LOOPBACK = "127.0.0.1"
 WATCH_PACE = 0.5
+
+
+class Number(click.FloatRange):
+    """NaN is neither below nor above a range, so click lets it through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
+
 
 scenario_argument = click.argument("scenario", required=False, type=click.Path(path_type=Path))
 set_option = click.option(
@@ -28,7 +39,7 @@ out_option = click.option(
 )
 pace_option = click.option(
     "--pace",
-    type=click.FloatRange(0, 3600),
+    type=Number(0, 3600),
     metavar="SECONDS",
     help="Make each round last this long, to leave time for `link` and `status`. "
     f"By default 0, or {WATCH_PACE} with --watch.",
@@ -36,6 +47,15 @@ pace_option = click.option(
 run_option = click.option(
     "--run", "folder", type=click.Path(path_type=Path), help="The run's folder, if several runs are going."
 )
+
+
+def running_options(command: Callable[..., None]) -> Callable[..., None]:
+    """What `run` and `coordinate` have in common."""
+    journal = click.option("--journal", is_flag=True, help="Write every message's fate to journal.jsonl.")
+    verbose = click.option("-v", "--verbose", is_flag=True, help="Show every message's fate as the run goes.")
+    for option in plugin_option, verbose, journal, pace_option, set_option, out_option, scenario_argument:
+        command = option(command)
+    return command
 
 
 def local_watch_options(command: Callable[..., None]) -> Callable[..., None]:

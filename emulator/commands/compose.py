@@ -4,8 +4,14 @@ from pathlib import Path
 import click
 
 from agents.errors import InputError
-from emulator.deployment.options import Number
-from emulator.options import local_watch_options, pace_option, plugin_option, scenario_argument, set_option
+from emulator.options import (
+    Number,
+    local_watch_options,
+    pace_option,
+    plugin_option,
+    scenario_argument,
+    set_option,
+)
 
 LEAST_MEMORY = 32 * 2**20
 

@@ -6,20 +6,11 @@ import click
 
 from emulator.deployment.addresses import EVERYWHERE, Address
 from emulator.deployment.options import key_option, silence_option, wait_option
-from emulator.options import (
-    out_option,
-    pace_option,
-    plugin_option,
-    scenario_argument,
-    set_option,
-    watch_options,
-)
+from emulator.options import running_options, watch_options
 
 
 @click.command("coordinate")
-@scenario_argument
-@out_option
-@set_option
+@running_options
 @click.option(
     "--listen", default="", metavar="HOST:PORT", help=f"Where sensors join. By default {EVERYWHERE}."
 )
@@ -27,10 +18,6 @@ from emulator.options import (
 @wait_option
 @silence_option
 @watch_options
-@pace_option
-@click.option("--journal", is_flag=True, help="Write every message's fate to journal.jsonl.")
-@click.option("-v", "--verbose", is_flag=True, help="Show every message's fate as the run goes.")
-@plugin_option
 def command(
     scenario: Path | None,
     settings: tuple[str, ...],
@@ -45,9 +32,8 @@ def command(
 
     Makes the key if there is none. Only sensors that have a copy of it can join.
     """
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # process 1 of a container has no default action
+    # Process 1 of a container has no default action.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     from emulator.deployment.keys import make_key, read_key
     from emulator.deployment.reception import Reception
 

@@ -1,21 +1,13 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from emulator.options import (
-    local_watch_options,
-    out_option,
-    pace_option,
-    plugin_option,
-    scenario_argument,
-    set_option,
-)
+from emulator.options import local_watch_options, running_options
 
 
 @click.command("run")
-@scenario_argument
-@out_option
-@set_option
+@running_options
 @click.option(
     "--engine",
     type=click.Choice(["processes", "inline"]),
@@ -23,20 +15,8 @@ from emulator.options import (
     help="A process for each sensor (the default), or all in this one. The result is the same.",
 )
 @local_watch_options
-@pace_option
-@click.option("--journal", is_flag=True, help="Write every message's fate to journal.jsonl.")
-@click.option("-v", "--verbose", is_flag=True, help="Show every message's fate as the run goes.")
-@plugin_option
 def command(
-    scenario: Path | None,
-    out: Path | None,
-    settings: tuple[str, ...],
-    engine: str,
-    watch: tuple[str, int] | None,
-    pace: float | None,
-    journal: bool,
-    verbose: bool,
-    plugins: tuple[Path, ...],
+    scenario: Path | None, settings: tuple[str, ...], plugins: tuple[Path, ...], **options: Any
 ) -> None:
     """Plan, start the sensors, and report where the source is.
 
@@ -44,14 +24,4 @@ def command(
     """
     from emulator.foreground import run_in_foreground
 
-    run_in_foreground(
-        scenario,
-        settings,
-        plugins,
-        out=out,
-        engine=engine,
-        watch=watch,
-        pace=pace,
-        journal=journal,
-        verbose=verbose,
-    )
+    run_in_foreground(scenario, settings, plugins, **options)

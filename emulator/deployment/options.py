@@ -1,21 +1,12 @@
 """Command-line options that the coordinator and its sensors share."""
 
-import math
 from pathlib import Path
-from typing import Any
 
 import click
 
+from emulator.options import Number
+
 SILENCE_SECONDS = 15.0
-
-
-class Number(click.FloatRange):
-    """NaN is neither below nor above a range, so click lets it through."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(number := super().convert(value, param, ctx)):
-            self.fail(f"{value!r} is not a number.", param, ctx)
-        return number
 
 
 key_option = click.option(

@@ -1,0 +1,36 @@
+"""Every speed, traffic and memory benchmark, one after the other. Each also runs alone."""
+
+import argparse
+import subprocess
+import sys
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--data", metavar="FOLDER", help="real recordings, and networks/NAME/sensors.csv")
+    parser.add_argument("--disropt", metavar="PYTHON", help="an interpreter that has disropt and mpi4py")
+    options = parser.parse_args()
+    data = [options.data] if options.data else []
+    benchmarks = [
+        ["rounds", *(["--disropt", options.disropt] if options.disropt else [])],
+        ["traffic"],
+        ["scale", *data],
+        ["planning", *data, "--milp", "60"],
+        ["sweep"],
+        ["selection", "--full"],
+        ["loading"],
+        ["report"],
+        ["commands"],
+        *([["recordings", *data]] if data else []),
+    ]
+    failed = []
+    for name, *arguments in benchmarks:
+        print(f"\n## {name}\n", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments]).returncode:
+            failed.append(name)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
