@@ -12,7 +12,8 @@ class LinkFault(NamedTuple):
     |-----------|-------------------------|------------------------|
     | cut       |                         |                        |
     | loss      | the rate                |                        |
-    | outages   | P(up → down) in a round | P(down → up)           |
+    | burst     | P(up → down) in a round | P(down → up)           |
+    | flap      | the same                |                        |
     | bandwidth | bytes in a round        | messages in the queue  |
     | delay     | rounds                  | further rounds at most |
     | duplicate | the rate                |                        |
@@ -94,7 +95,7 @@ class Link:
     def _blocks(self, fault: LinkFault, now: int) -> bool:
         if fault.kind == "loss":
             return draw(fault.stream, now) < fault.amount
-        return self._in_outage(fault, now) if fault.kind == "outages" else fault.kind == "cut"
+        return self._in_outage(fault, now) if fault.kind in ("burst", "flap") else fault.kind == "cut"
 
     def _in_outage(self, fault: LinkFault, now: int) -> bool:
         """A two-state Markov chain (Gilbert, 1960), started from its stationary distribution."""

@@ -12,6 +12,7 @@ from agents.rules import Rule
 from coordinator.assignment import Assignment, Problem
 
 SMALLEST_BATCH, LARGEST_BATCH = 32, 1024
+CHECKING_ROUNDS = 2000
 
 
 class Backbone:
@@ -22,6 +23,7 @@ class Backbone:
         self.graph.add_nodes_from(range(sensor_count))
         self.graph.add_edges_from(links.tolist())
         self.root = self._centre()
+        self.depth = int(self._hops(self.root).max())
         self.parents: dict[int, int] = dict(nx.bfs_predecessors(self.graph, self.root))
 
     def _centre(self) -> int:
@@ -57,6 +59,12 @@ class Memberships:
     def trees(self) -> "HolderTrees":
         return HolderTrees(self.problem, self.assignment)
 
+    @cached_property
+    def batch(self) -> int:
+        """About what a sensor holds, or more if checking all of Θ would then take over CHECKING_ROUNDS."""
+        usual = int(np.clip(np.median(self.problem.room), SMALLEST_BATCH, LARGEST_BATCH))
+        return max(usual, len(self.problem.hypotheses) * 2 * self.backbone.depth // CHECKING_ROUNDS)
+
     def of(self, index: int, first_round: int = 1) -> Membership:
         problem, backbone, hypotheses = self.problem, self.backbone, self.problem.hypotheses
         neighbours = sorted(backbone.graph[index])
@@ -68,7 +76,7 @@ class Memberships:
                 "holder_counts": narrow(self.trees.sizes[held]),
                 "overlaps": {j: self.trees.overlap(index, j) for j in neighbours},
                 "envelope": problem.models[index].envelope(hypotheses.points, hypotheses.cell),
-                "batch": int(np.clip(problem.room.min(), SMALLEST_BATCH, LARGEST_BATCH)),
+                "batch": self.batch,
             }
         else:
             held = np.arange(len(hypotheses) if is_sink or self.rule.holds == "all" else 0)

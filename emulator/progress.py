@@ -4,13 +4,12 @@ import time
 from types import TracebackType
 from typing import Self
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from emulator.running.launch import Onlooker
 from emulator.running.network import Network
-from emulator.terminal import printable
+from emulator.terminal import ErrorConsole, printable
 
 PHASES = {"plan": "Planning", "start": "Starting sensors", "rounds": "Sensing", "record": "Writing results"}
 LINE_SECONDS = 2.0
@@ -20,7 +19,7 @@ class ShowProgress(Onlooker):
     """A bar on a terminal, and a line now and then in a log."""
 
     def __init__(self, bar: bool = True) -> None:
-        self.console = Console(stderr=True, soft_wrap=True)
+        self.console = ErrorConsole()
         columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
         plain = not (bar and self.console.is_terminal)
         self.bar = Progress(*columns, console=self.console, transient=True, disable=plain)

@@ -46,6 +46,8 @@ def cautions(run: Run) -> Iterator[str]:
     result, agents = run.result, run.result["agents"]
     if result["interrupted"]:
         yield f"The run was interrupted after round {result['rounds']:,}."
+    elif not result["settled"]:
+        yield "The network had not settled in time, so this may be far off. Raise settle_rounds."
     if result["rivals"]:
         yield "The answer is ambiguous. The sensors' geometry cannot tell it apart from:"
         yield from (f"  {place(rival)}" for rival in result["rivals"][:MOST_PLACES])

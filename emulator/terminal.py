@@ -1,11 +1,31 @@
 """Text for people. Users' names are never read as markup or control codes."""
 
+import os
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+
+class ErrorConsole(Console):
+    """Standard error. The work goes on if its reader leaves, as `head` does."""
+
+    def __init__(self) -> None:
+        super().__init__(stderr=True, soft_wrap=True)
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+    def write(self, text: str) -> None:
+        """Without rendering, for text that comes in bulk."""
+        try:
+            print(text, end="", file=sys.stderr, flush=True)
+        except BrokenPipeError:
+            self.on_broken_pipe()
 
 
 def printable(text: object) -> str:

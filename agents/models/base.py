@@ -12,6 +12,7 @@ from agents.models.sums import Sums
 from agents.plugins import Named
 
 ENVELOPE_RINGS = 24
+LEAST_SIGMA = 1e-9
 
 
 class Prediction(NamedTuple):
@@ -44,6 +45,11 @@ class Model(Named, ABC):
     def __post_init__(self) -> None:
         self.require_positive("sigma", "gain")
         self.require_positive("sigma_per_metre", "sigma_static", or_zero=True)
+        if self.sigma < LEAST_SIGMA:
+            raise InputError(f"model.sigma is {self.sigma}. Make it {LEAST_SIGMA} or more.")
+
+    def require_usable_at(self, points: Floats) -> None:
+        """Raise InputError if the likelihood would not hold for a source at one of these outermost points."""
 
     def require_positive(self, *keys: str, or_zero: bool = False) -> None:
         for key in keys:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.arrays import Floats
+from agents.errors import InputError
 from agents.models.base import Model
 from agents.models.sums import AngleSums, Sums
 
 UNIFORM_ANGLE_VARIANCE = math.pi**2 / 3
+MOST_NOISE = 0.8  # beyond this, readings go round the circle and a mean and scatter no longer sum them up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +20,13 @@ class Bearing(Model):
 
     name = "bearing"
     sigma: float = 0.1
+
+    def require_usable_at(self, points: Floats) -> None:
+        if (noise := self.noise(points).max()) > MOST_NOISE:
+            raise InputError(
+                f"The noise of a bearing reaches {noise:.3g} radians here, and the limit is {MOST_NOISE}. "
+                "Lower model.sigma or model.sigma_per_metre; both are in radians, not degrees."
+            )
 
     def mean(self, points: Floats) -> Floats:
         return np.arctan2(points[:, 1] - self.position[1], points[:, 0] - self.position[0])

@@ -27,7 +27,7 @@ class Central(ReliableRule):
         self.parent, self.children = member.parent, member.children
         super().__init__(member, [j for j in (self.parent, *self.children) if j is not None])
         self.index = member.index
-        self.sensor_count = member.sensor_count
+        self.sensor_count, self.hypothesis_count = member.sensor_count, member.hypothesis_count
         self.grid, self.listed_points = member.grid, member.listed_points
         self.models = member.all_models
         self.sums = [model.new_sums() for model in self.models]
@@ -53,7 +53,7 @@ class Central(ReliableRule):
             case [int(kind), bytes()] if kind == END:
                 return True
             case [int(kind), best, float(), bytes()] if kind == VERDICT:
-                return is_count(best)
+                return is_count(best) and best < self.hypothesis_count
         return item == [VERDICT] if len(item) == 1 and type(item[0]) is int else False
 
     def take(self, neighbour: int, item: Item) -> None:
@@ -65,7 +65,8 @@ class Central(ReliableRule):
         elif item[0] == END:
             self.ended[neighbour] = from_bits(item[1])
         else:
-            self._announce(item)
+            # A verdict from before a restart counts readings that are gone.
+            self._announce([*item[:3], b""] if self.has_gaps and item[1:] else item)
 
     def link_changed(self, neighbour: int, up: bool) -> None:
         self.has_gaps = True
@@ -96,9 +97,10 @@ class Central(ReliableRule):
                 self.sums[origin].add([value])
             self.belief = None
         else:
-            self.channels[self.parent].post(
-                [READINGS, narrow(self.origins), np.array(self.values, np.float32)]
-            )
+            # Single precision, unless its rounding would be a thousandth of the noise.
+            exact = max(map(abs, self.values)) > 1e4 * self.likelihood.model.sigma
+            values = np.array(self.values, np.float64 if exact else np.float32)
+            self.channels[self.parent].post([READINGS, narrow(self.origins), values])
         self.origins, self.values = [], []
 
     def _announce(self, verdict: Item) -> None:

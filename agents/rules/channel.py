@@ -16,6 +16,7 @@ QUIET_ROUNDS = 16  # an idle link is tested this often
 FIRST_PATIENCE = 32
 MARGIN = 4  # patience is at least this many times the longest wait that ended well
 REPEATED_ACKS = 4
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples have no period
 
 
 class Channel:
@@ -95,9 +96,7 @@ class Channel:
             self.queue.append([])
         if self.queue and not self.sent_in:
             self.progress = now
-        # Starts at the round trip, 2. Both the pause and the number of tries grow with patience.
-        pause = math.isqrt(self.patience // 8)
-        if self.sent_in and now - self.sent_in[0] >= pause:
+        if self.sent_in and now - self.sent_in[0] >= self._pause():
             self.sent_in.clear()
         start = len(self.sent_in)
         packet: list[Any] | None = None
@@ -110,3 +109,9 @@ class Channel:
         self.acks_owed = max(self.acks_owed - 1, 0)
         self.wake = 0 if self.queue or self.acks_owed else self.progress + QUIET_ROUNDS
         return packet
+
+    def _pause(self) -> int:
+        """Rounds before a repeat: at first the round trip, 2. It grows with patience, as the tries do."""
+        repeated = self.sent_in[0] > self.progress
+        # Some pauses are shorter, or repeats could keep in step with a link that fails every other round.
+        return math.isqrt(self.patience // 8) - (repeated and self.sent_in[0] * GOLDEN_RATIO % 1 < 0.4)

@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from agents.links import Event
 from emulator.running.network import Journal
+from emulator.terminal import ErrorConsole
 
 
 @contextlib.contextmanager
@@ -15,10 +15,10 @@ def open_journal(ids: Sequence[str], path: Path | None, echo: bool) -> Iterator[
     """Writes JSON lines, to a file that gets its name when it is closed, to standard error, or both."""
     partial = path and path.with_name(path.name + ".part")
     with contextlib.ExitStack() as stack:
-        outputs = [sys.stderr] if echo else []
+        outputs: list[Callable[[str], object]] = [ErrorConsole().write] if echo else []
         if path and partial:
             stack.callback(partial.replace, path)
-            outputs.append(stack.enter_context(partial.open("w")))
+            outputs.append(stack.enter_context(partial.open("w", buffering=1)).write)
 
         def write(events: list[tuple[int, int, Event]]) -> None:
             lines = []
@@ -27,7 +27,6 @@ def open_journal(ids: Sequence[str], path: Path | None, echo: bool) -> Iterator[
                 line |= {"sent_in": event.sent_in, "bytes": event.size}
                 lines.append(json.dumps(line | {"cause": event.cause} if event.cause else line) + "\n")
             for output in outputs:
-                output.writelines(lines)
-                output.flush()
+                output("".join(lines))
 
         yield write

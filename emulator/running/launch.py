@@ -135,7 +135,7 @@ def _drive(
     onlookers: Sequence[Onlooker],
 ) -> None:
     network = steering.network
-    length = max(1, int(BLOCK_SECONDS / 2 / pace)) if pace else SETTLE_BLOCK
+    length = max(1, int(min(BLOCK_SECONDS / 2 / pace, LONGEST_BLOCK))) if pace else SETTLE_BLOCK
     while not interruption.asked and not network.finished:
         began, before = time.monotonic(), network.now
         network.advance(min(length, LONGEST_BLOCK))

@@ -108,12 +108,15 @@ class Network:
 
     @property
     def finished(self) -> bool:
-        if self.now >= self.schedule.horizon:
-            return True
-        settled = self.now - self.world.rounds
-        if not self.alive_since and (self.engine.lost or not self.schedule.has_more_to_come(self.now)):
-            return True
-        if settled < 0 or settled % SETTLE_BLOCK or self.schedule.has_more_to_come(self.now):
+        at_boundary = (self.now - self.world.rounds) % SETTLE_BLOCK == 0 or not self.alive_since
+        return self.now >= self.schedule.horizon or (at_boundary and self.settled)
+
+    @property
+    def settled(self) -> bool:
+        """Whether more rounds would change nothing."""
+        if not self.alive_since:
+            return bool(self.engine.lost) or not self.schedule.has_more_to_come(self.now)
+        if self.now < self.world.rounds or self.schedule.has_more_to_come(self.now):
             return False
         if not all(self.observer.ledgers[index].done for index in self.alive_since):
             return False

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.arrays import Floats
+from agents.rules import Answer
+from agents.rules.reliable import from_bits
 from emulator.assessment import Assessment, assess, geojson
 from emulator.record import FORMAT, Run
 from emulator.running.network import Network
@@ -20,6 +22,7 @@ class Part(NamedTuple):
     sensors: list[int]
     posterior: Floats
     best: int | None
+    probability: float | None = None  # the verdict's, if the posterior lacks scores that were on their way
 
 
 def outcome(
@@ -39,7 +42,8 @@ def outcome(
         main = Part(sorted(network.alive_since), latest / latest.sum(), int(latest.argmax()))
     uncovered = _uncovered(network, main)
     confirmed = not interrupted and not uncovered and network.counted_exactly(set(network.alive_since))
-    estimate = _place(world, main.best, main.posterior)
+    estimate = _estimate(world, main)
+    settled = network.settled
     source = world.source
     heard = {index: network.alive_since[index] for index in main.sensors if index in network.sensing}
     assessment = mapped = None
@@ -52,6 +56,7 @@ def outcome(
         "rounds": network.now,
         "sensing_rounds": world.rounds,
         "interrupted": interrupted,
+        "settled": settled,
         "estimate": estimate | {"confirmed": confirmed},
         "error": None
         if source is None or main.best is None
@@ -62,11 +67,11 @@ def outcome(
         "parts": [
             {
                 "sensors": [world.ids[i] for i in part.sensors],
-                "estimate": _place(world, part.best, part.posterior),
+                "estimate": _estimate(world, part),
             }
             for part in (parts if len(parts) > 1 else [])
         ],
-        **_assessed(world, assessment, main.posterior),
+        **_assessed(world, assessment, main.posterior, settled),
         "source": None if source is None else {"hypothesis": observer.source_cell, **_xy(world, source)},
         "grid": world.hypotheses.grid and vars(world.hypotheses.grid),
         "skipped": world.skipped,
@@ -104,17 +109,23 @@ def outcome(
 
 def _parts(network: Network, beliefs: dict[int, Any]) -> list[Part]:
     """The largest part that has an answer comes first."""
-    groups = defaultdict(list)
+    answers = {index: network.observer.ledgers[index].answer for index in beliefs}
+    verdicts = {index: answer for index, answer in answers.items() if answer and answer.contributors}
+    counted = {verdict: from_bits(verdict.contributors) for verdict in verdicts.values()}
+    groups: dict[Answer | int, list[int]] = defaultdict(list)
     for number, connected in enumerate(network.schedule.parts(beliefs, network.now, network.now)):
         for index in sorted(connected):
-            answer = network.observer.ledgers[index].answer
-            groups[answer if answer and answer.contributors else number].append(index)
+            on_its_way = (verdict for verdict, sensors in counted.items() if sensors >> index & 1)
+            groups[verdicts.get(index) or next(on_its_way, number)].append(index)
     parts = []
     for key, sensors in groups.items():
         posterior = network.observer.posterior([beliefs[index] for index in sensors])
-        knows = any(np.isfinite(beliefs[index][1]).any() for index in sensors)
-        best = int(posterior.argmax()) if isinstance(key, int) else key.hypothesis
-        parts.append(Part(sensors, posterior, best if knows else None))
+        if isinstance(key, Answer):
+            all_know = verdicts.keys() >= set(sensors)
+            parts.append(Part(sensors, posterior, key.hypothesis, None if all_know else key.probability))
+        else:
+            knows = any(np.isfinite(beliefs[index][1]).any() for index in sensors)
+            parts.append(Part(sensors, posterior, int(posterior.argmax()) if knows else None))
     return sorted(parts, key=lambda part: (part.best is None, -len(part.sensors), part.sensors))
 
 
@@ -128,14 +139,22 @@ def _uncovered(network: Network, main: Part) -> list[int]:
     return uncovered
 
 
-def _assessed(world: World, assessment: Assessment | None, posterior: Floats) -> dict[str, Any]:
+def _assessed(
+    world: World, assessment: Assessment | None, posterior: Floats, settled: bool
+) -> dict[str, Any]:
     if assessment is None:
         return {"region": None, "rivals": [], "warnings": []}
     return {
         "region": {"area": assessment.region_area, "hypotheses": assessment.region.tolist()},
-        "rivals": [_place(world, int(rival), posterior) for rival in assessment.rivals],
+        # An unfinished estimate may be far from the best place, which is no fault of the geometry.
+        "rivals": [_place(world, int(rival), posterior) for rival in assessment.rivals if settled],
         "warnings": assessment.warnings,
     }
+
+
+def _estimate(world: World, part: Part) -> dict[str, Any]:
+    place = _place(world, part.best, part.posterior)
+    return place if part.probability is None else place | {"probability": part.probability}
 
 
 def _place(world: World, hypothesis: int | None, posterior: Floats) -> dict[str, Any]:

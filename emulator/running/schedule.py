@@ -102,7 +102,7 @@ class Schedule:
             for direction in directions:
                 # Both directions of a flapping link go down together.
                 ends = (min(direction), max(direction)) if fault.kind == "flap" else direction
-                stream = self._stream(f"{fault.kind} {fault.first}", ends)
+                stream = self._stream(f"{kind} {fault.first} {amount} {extra}", ends)
                 self.streams[f"{stream} {direction}"] += 1
                 stream += f" {self.streams[f'{stream} {direction}']}"
                 self.on_link[direction].append(LinkFault(kind, fault.first, until, stream, amount, extra))
@@ -140,9 +140,9 @@ def _as_felt(fault: Fault) -> tuple[str, float, float]:
     """A fault's kind, amount and extra, as `LinkFault` has them."""
     match fault:
         case Fault(kind="loss", rate=float(rate), burst=float(burst)) if rate < 1:
-            return "outages", rate / (1 - rate) / burst, 1 / burst
+            return "burst", rate / (1 - rate) / burst, 1 / burst
         case Fault(kind="flap", up=float(up), down=float(down)):
-            return "outages", 1 / up, 1 / down
+            return "flap", 1 / up, 1 / down
         case Fault(kind="loss" | "duplicate", rate=float(rate)):
             return fault.kind, rate, 0
         case Fault(kind="delay", rounds=int(rounds)):

@@ -1,5 +1,6 @@
 """From a scenario to a world. Modules that read tables are imported only if the scenario names one."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,10 @@ def build_world(scenario: Scenario) -> World:
         with blame_plugins(zip(field.ids, models, strict=True)):
             for name, model in zip(field.ids, models, strict=True):
                 check_model(model, hypotheses.points, name)
+    extremes = np.array([hypotheses.points.min(axis=0), hypotheses.points.max(axis=0)])
+    corners = np.array(list(itertools.product(*extremes.T)))
+    for model in models:
+        model.require_usable_at(corners)
     source = place_source(scenario, hypotheses, field.projection)
     readings: Readings
     if scenario.readings:

@@ -1,13 +1,14 @@
 import csv
 import json
 import statistics
+import subprocess
 
 import numpy as np
 import pytest
 
 from benchmarks.recordings import compare, runs_of
 from emulator.record import load_run
-from tests.fields import field, hypomesh, run_field
+from tests.fields import COMMAND, field, hypomesh, run_field
 
 SCENARIO = """
 rounds = 30
@@ -65,6 +66,8 @@ def test_a_run_folder_opens_as_the_run_that_wrote_it(tmp_path):
         ("assignment.capacity=5", "100"),
         ("readings.file=strange.csv", "zed"),
         ("inference.rule=trees", "geometric"),
+        ("model.sigma=1e-200", "1e-09"),
+        ('model={kind="bearing", sigma=5}', "radians"),
     ],
 )
 def test_bad_input_is_named_before_anything_starts(project, setting, named):
@@ -100,3 +103,11 @@ def test_the_default_rule_agrees_with_central_on_a_real_recording(data, recordin
         statistics.mean(a["hypotheses"] for a in tree.result["agents"].values())
         <= len(tree.posterior) / 3 + 1
     )
+
+
+def test_a_run_is_recorded_though_its_reader_has_left(tmp_path):
+    command = [*COMMAND, "run", "-v", "--engine", "inline", "--out", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as launcher:
+        launcher.stderr.close()
+    assert launcher.returncode == 0
+    assert load_run(tmp_path).result["estimate"]["confirmed"]

@@ -107,6 +107,7 @@ def test_a_fault_leaves_other_links_alone():
     cut, loss = {"kind": "cut", "links": [[A, B]]}, {"kind": "loss", "rate": 0.3}
     assert {link: count for link, count in dropped([cut]).items() if count} == {(A, B): 60, (B, A): 60}
     assert dropped([cut, loss]) == dropped([loss]) | {(A, B): 60, (B, A): 60}
+    assert dropped([{"kind": "loss", "rate": 1e-12}, loss]) == dropped([loss])
 
 
 def test_a_delivery_ratio_belongs_to_one_direction(tmp_path):

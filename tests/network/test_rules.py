@@ -207,3 +207,18 @@ def test_a_start_up_message_has_no_source_and_nothing_the_size_of_theta():
 def test_state_does_not_grow_with_the_length_of_the_run():
     short, long = (run_field(field(rounds=rounds)).result["agents"] for rounds in (30, 900))
     assert max(a["state_bytes"] for a in long.values()) < 1.1 * max(a["state_bytes"] for a in short.values())
+
+
+@pytest.mark.parametrize("rule", ["tree", "central"])
+def test_readings_far_larger_than_their_noise_keep_their_precision(rule):
+    settings = field(rule=rule)
+    settings["model"]["bias"] = 1e9
+    assert_exact(settings)
+
+
+def test_a_long_line_with_a_flat_posterior_confirms_within_the_default_limit(tmp_path):
+    (tmp_path / "line.csv").write_text("sensor,x,y\n" + "".join(f"n{i},{i},{i % 2}\n" for i in range(100)))
+    settings = field(capacity=64, rounds=1, area={"x": [0, 100], "y": [0, 60], "cell": 1})
+    settings |= {"sensors": {"file": str(tmp_path / "line.csv")}, "network": {"radius": 1.6}}
+    settings["model"] |= {"sigma": 300.0, "sigma_per_metre": 0.0}
+    assert_exact(settings)

@@ -127,3 +127,27 @@ def test_a_network_with_measured_delivery_ratios_confirms(data):
     assert result["estimate"]["confirmed"]
     assert result["error"] == 0
     assert sum(link["dropped"] for link in result["links"]) > 1000
+
+
+@pytest.mark.parametrize(
+    "fault", [{"kind": "flap", "up": 1, "down": 1}, {"kind": "loss", "rate": 0.5, "burst": 1}]
+)
+def test_repeats_do_not_fall_in_step_with_a_link_that_is_down_every_other_round(fault):
+    assert run_field(field(faults=[fault], settle_rounds=1000)).result["estimate"]["confirmed"]
+
+
+def test_a_run_that_is_cut_short_at_any_round_says_so_and_stays_in_one_part():
+    whole = run_field(field()).result
+    results = [run_field(field(settle_rounds=rounds)).result for rounds in range(whole["rounds"] - 11)]
+    assert {result["settled"] for result in results} == {False, True}
+    for result in results:
+        assert (result["parts"], result["uncovered"]) == ([], [])
+        assert result["settled"] == result["estimate"]["confirmed"]
+    last_unsettled = [result for result in results if not result["settled"]][-1]
+    assert last_unsettled["estimate"] | {"confirmed": True} == pytest.approx(whole["estimate"])
+
+
+def test_central_does_not_confirm_readings_that_a_restart_has_lost():
+    for name in world_of(field()).ids:
+        faults = [{"kind": "crash", "sensors": [name], "from": 30, "until": 31}]
+        assert not run_field(field(rule="central", faults=faults)).result["estimate"]["confirmed"]

@@ -66,6 +66,7 @@ class Confirmation:
         self.holding, self.tree = holding, tree
         self.unchecked = proposes
         self.scores = np.full(len(holding.held), -np.inf)
+        self.has_scores = False
         self.adopted: dict[int, float] = {}
         self.answer: Answer | None = None
         self.window = CENSUS_BITS * holding.batch
@@ -92,6 +93,8 @@ class Confirmation:
             require(neighbour == self.tree.parent and self.replied and not self.answer, "a wave out of turn")
             if item[0] == ASK:
                 self._listed(item[3], item[4])
+            else:
+                require(item[3] <= self.holding.hypothesis_count, "an unknown hypothesis")
             self._pass_down(item)
 
     @property
@@ -189,6 +192,7 @@ class Confirmation:
         ids, orphans = self.question.ids, self.question.orphans
         rows, places = self._rows_of(ids)
         self.scores[rows] = scores[places]
+        self.has_scores |= len(ids) > 0
         members = self.tree.members
         rank = (members & ((1 << self.tree.index) - 1)).bit_count()
         dealt = zip(ids[:orphans].tolist(), scores[:orphans].tolist(), strict=True)

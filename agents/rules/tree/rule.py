@@ -181,10 +181,14 @@ class Tree(ReliableRule):
         return answer_from(self.normaliser.whole())
 
     def snapshot(self) -> tuple[Integers, Floats]:
-        if not (self.confirmation and self.confirmation.answer and self.confirmation.adopted):
+        """Once scores have begun to come, only they count: a bound beside a score would outweigh it."""
+        if not (self.confirmation and self.confirmation.has_scores):
             return super().snapshot()
-        adopted = self.confirmation.adopted
-        return np.append(self.held, list(adopted)), np.append(self.belief, list(adopted.values()))
+        scores, adopted = self.confirmation.scores, self.confirmation.adopted
+        known = np.isfinite(scores)
+        return np.append(self.held[known], np.fromiter(adopted, int)), np.append(
+            scores[known], [*adopted.values()]
+        )
 
     def state(self) -> dict[str, int]:
         tree = self.tree
