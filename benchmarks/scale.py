@@ -23,6 +23,7 @@ def field(sensors, hypotheses):
     return {
         "sensors.count": sensors,
         "network.degree": 9,
+        "assignment.capacity": 100,
         "area.x": [0, columns * cell],
         "area.y": [0, hypotheses // columns * cell],
         "area.cell": cell,
@@ -36,7 +37,12 @@ def layout(file):
     least, most = np.floor(points.min(axis=0)), np.ceil(points.max(axis=0))
     cell = round(math.sqrt(np.prod(most - least) / len(points) / 10), 1)
     area = {"area.x": [least[0], most[0]], "area.y": [least[1], most[1]], "area.cell": cell}
-    return area | {"sensors.file": str(file.resolve()), "network.degree": 9, "source.at": "random"}
+    return area | {
+        "sensors.file": str(file.resolve()),
+        "network.degree": 9,
+        "assignment.capacity": 100,
+        "source.at": "random",
+    }
 
 
 def main():

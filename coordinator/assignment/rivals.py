@@ -16,6 +16,7 @@ Signatures = NDArray[Any]  # real or complex
 TILE = 256  # hypotheses that are searched together
 SENSORS_IN_REACH = 40  # a mirror image lies within the area that this many sensors cover
 LEAST_REACH = 1024
+MOST_FAR = 4096  # beyond the nearest LEAST_REACH, at most this many are compared, evenly spread
 MOST_COMPARISONS = 500_000_000
 
 
@@ -60,7 +61,8 @@ class Rivals:
             close = smallest(squared_distances(centres, centres[number]), enough)
             others = np.concatenate([tile[:0], *(groups[other] for other in close if other != number)])
             order = squared_distances(self.points[others], centres[number]).argsort(kind="stable")
-            tiles.append((tile, np.append(tile, others[order[: self.reach - len(tile)]])))
+            near, far = np.split(np.append(tile, others[order[: self.reach - len(tile)]]), [LEAST_REACH])
+            tiles.append((tile, np.append(near, far[:: len(far) // MOST_FAR + 1])))
         return tiles
 
     def nearest(self, count: int) -> Integers:
