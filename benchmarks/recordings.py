@@ -14,6 +14,8 @@ from benchmarks.table import header, row
 from emulator.running.launch import run
 from emulator.scenario import load_scenario
 
+RULES = ("tree", "central", "geometric")
+
 
 def runs_of(recording):
     """For each run, the settings that replay it."""
@@ -27,10 +29,10 @@ def runs_of(recording):
         ]
 
 
-def compare(recording, settings, engine="inline"):
+def compare(recording, settings, engine="inline", rules=("tree", "central")):
     return [
         run(load_scenario(recording / "scenario.toml", settings | {"inference.rule": rule}), engine=engine)
-        for rule in ("tree", "central")
+        for rule in rules
     ]
 
 
@@ -45,18 +47,21 @@ def main():
         "Confirmed",
         "Same cell as `central`",
         "Error, median / worst",
-        "Median kB, `tree` / `central`",
+        "Median kB, `tree` / `central` / `geometric`",
         "Longest plan",
     )
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for truth in sorted(options.data.resolve().glob("*/truth.csv")):
             recording = truth.parent
-            jobs = [pool.submit(compare, recording, each, options.engine) for each in runs_of(recording)]
-            trees, centrals = zip(*(job.result() for job in jobs), strict=True)
+            jobs = [
+                pool.submit(compare, recording, each, options.engine, RULES) for each in runs_of(recording)
+            ]
+            trees, centrals, geometrics = zip(*(job.result() for job in jobs), strict=True)
             cells = [[each.result["estimate"]["hypothesis"] for each in runs] for runs in (trees, centrals)]
             errors = [each.result["error"] for each in trees]
-            kilobytes = [
-                statistics.median(each.result["bytes"] for each in runs) / 1e3 for runs in (trees, centrals)
+            sent = [
+                statistics.median(each.result["bytes"] for each in runs)
+                for runs in (trees, centrals, geometrics)
             ]
             row(
                 recording.name,
@@ -64,7 +69,7 @@ def main():
                 sum(each.result["estimate"]["confirmed"] for each in trees),
                 sum(a == b for a, b in zip(*cells, strict=True)),
                 f"{statistics.median(errors):.3g} / {max(errors):.3g} m",
-                f"{kilobytes[0]:.0f} / {kilobytes[1]:.0f}",
+                " / ".join(f"{size / 1e3:,.0f}" for size in sent),
                 f"{max(each.resources['seconds']['plan'] for each in trees):.1f} s",
             )
 

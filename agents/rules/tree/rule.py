@@ -137,6 +137,7 @@ class Tree(ReliableRule):
             side = self.normaliser.without(j)
             if not self._has_room(j):
                 self.passed_on = None
+                self.stale |= self.channels[j].up
             elif _is_news(side, self.told.get(j), self.normaliser.heard.get(j)):
                 self.told[j] = side
                 self.channels[j].post([items.TALLY, *side.as_message()])
@@ -155,15 +156,15 @@ class Tree(ReliableRule):
     def _send(self, kind: int, due: Flags, codes: Any) -> None:
         self.stale = False
         if np.count_nonzero(due):
-            ready = [j for j in self.totals.spans if self._has_room(j)]
+            up = [j for j in self.totals.spans if self.channels[j].up]
+            ready = [j for j in up if self._has_room(j)]
+            self.stale = ready != up  # what had to wait is tried again next round
             for j, slots, values in self.totals.messages(due, codes, ready):
                 self.channels[j].post([kind, slots, values])
 
     def _has_room(self, neighbour: int) -> bool:
         channel = self.channels[neighbour]
-        full = len(channel.queue) >= WINDOW
-        self.stale |= full
-        return channel.up and not full
+        return channel.up and len(channel.queue) < WINDOW
 
     @property
     def done(self) -> bool:
