@@ -2,14 +2,15 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agents.errors import InputError
 
 if TYPE_CHECKING:
-    from coordinator.selection import Problem
+    from coordinator.selection import Observations
+    from emulator.scenario.loading import Settings
     from emulator.world import World
 
 LARGEST_ARRAYS = 2**31  # bytes, unpacked
@@ -25,33 +26,54 @@ def sensing_sensors(world: "World") -> list[int]:
     return sorted(select_indices(averaged_fisher(world.models, world.hypotheses), wanted))
 
 
-def load_problem(path: Path, settings: Sequence[str] = ()) -> tuple["Problem", "World | None"]:
-    """The problem in an .npz file or a scenario, and the scenario's world."""
-    if path.suffix.lower() in (".npz", ".npy") or zipfile.is_zipfile(path):
+def load_problem(
+    source: Path | Mapping[str, Any] | None, settings: "Settings" = ()
+) -> tuple["Observations", "World | None"]:
+    """The observations in an .npz file, a mapping of the same arrays or a scenario, and that one's world."""
+    if isinstance(source, Mapping) and "cov" in source:
         if settings:
-            raise InputError(f"--set changes a scenario, and {path} is an .npz file. Leave it out.")
+            raise InputError("Settings change a scenario, and this problem is arrays. Leave them out.")
+        build, names = _builder(list(source))
+        return build(*(source[name] for name in names)), None
+    if isinstance(source, Path) and (source.suffix.lower() in (".npz", ".npy") or zipfile.is_zipfile(source)):
+        if settings:
+            raise InputError(f"--set changes a scenario, and {source} is an .npz file. Leave it out.")
         try:
-            return _read_arrays(path), None
+            return _read_arrays(source), None
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(f"{source}: {error}") from None
     from coordinator.selection import averaged_fisher
     from emulator.scenario import load_scenario
     from emulator.world import build_world
 
-    world = build_world(load_scenario(path, settings))
+    world = build_world(load_scenario(source, settings))
     return averaged_fisher(world.models, world.hypotheses), world
 
 
-def _read_arrays(path: Path) -> "Problem":
-    from numpy.lib.npyio import NpzFile
-
+def _builder(given: Sequence[str]) -> tuple[Callable[..., "Observations"], list[str]]:
+    """The builder that suits arrays of these names, and the names of its arguments."""
     from coordinator.selection import localisation, phase_retrieval, quadratic
 
-    forms: dict[str, Callable[..., Problem]] = {
+    forms: dict[str, Callable[..., Observations]] = {
         "Z": quadratic,
         "a": phase_retrieval,
         "positions": localisation,
     }
+    form = next((key for key in forms if key in given), "Z")
+    needed = [form, *["h"] * (form == "Z"), "sigma", "mean", "cov"]
+    if missing := [key for key in needed if key not in given]:
+        raise InputError(
+            f"There is no array {' or '.join(missing)} among {given[:10]}. Give sigma, mean and cov, with Z "
+            "and h, positions, or a. Name each, as in numpy.savez(file, Z=Z, h=h, ...)."
+        )
+    if form != "Z" and "h" in given:
+        raise InputError(f"h goes with Z, and the problem has {form}. Add Z, or leave out h.")
+    return forms[form], needed
+
+
+def _read_arrays(path: Path) -> "Observations":
+    from numpy.lib.npyio import NpzFile
+
     name = "The file"
     try:
         with zipfile.ZipFile(path) as listing:
@@ -62,17 +84,9 @@ def _read_arrays(path: Path) -> "Problem":
                 "Use fewer candidates, or for phase retrieval save a in place of Z and h."
             )
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            form = next((key for key in forms if key in archive), "Z")
-            needed = [form, *["h"] * (form == "Z"), "sigma", "mean", "cov"]
-            if missing := [key for key in needed if key not in archive]:
-                raise InputError(
-                    f"There is no array {' or '.join(missing)} among {archive.files[:10]}. "
-                    "Save it with numpy.savez(file, Z=Z, h=h, sigma=sigma, mean=mean, cov=cov)."
-                )
-            if form != "Z" and "h" in archive:
-                raise InputError(f"h goes with Z, and the file has {form}. Add Z, or leave out h.")
+            build, names = _builder(archive.files)
             arrays = []
-            for name in needed:
+            for name in names:
                 arrays.append(archive[name])
     except InputError:
         raise
@@ -82,4 +96,4 @@ def _read_arrays(path: Path) -> "Problem":
         raise InputError(
             f"{name} cannot be read: {str(error).rstrip('.')}. Save arrays of plain numbers with numpy.savez."
         ) from None
-    return forms[form](*arrays)
+    return build(*arrays)

@@ -25,7 +25,11 @@ if TYPE_CHECKING:
     from coordinator.assignment import Assignment as Assignment
     from coordinator.assignment import Objective as Objective
     from coordinator.assignment import Problem as Problem
+    from coordinator.selection import Observations as Observations
     from coordinator.selection import Selection as Selection
+    from coordinator.selection import localisation as localisation
+    from coordinator.selection import phase_retrieval as phase_retrieval
+    from coordinator.selection import quadratic as quadratic
     from emulator.calibration import Calibration as Calibration
     from emulator.examples import init as init
     from emulator.scenario import Scenario as Scenario
@@ -48,7 +52,7 @@ _EXPORTS = {
     "agents.rules": ["Rule", "log_sum", "normalised"],
     "agents.wire": ["is_floats", "is_indices", "require"],
     "coordinator.assignment": ["Assignment", "Objective", "Problem"],
-    "coordinator.selection": ["Selection"],
+    "coordinator.selection": ["Observations", "Selection", "localisation", "phase_retrieval", "quadratic"],
     "emulator.calibration": ["Calibration"],
     "emulator.examples": ["init"],
     "emulator.scenario": ["Scenario"],

@@ -1,9 +1,8 @@
 """The commands, as functions. Each imports what it alone needs, to start quickly."""
 
 import contextlib
-import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,8 +19,7 @@ from emulator.world import build_world
 from hypomesh.results import Plan, Run
 
 if TYPE_CHECKING:
-    from coordinator.selection import Problem as Observations
-    from coordinator.selection import Selection
+    from coordinator.selection import Observations, Selection
     from coordinator.selection.bound import Criterion
     from coordinator.selection.choice import Method
     from emulator.calibration import Calibration
@@ -110,7 +108,7 @@ def sweep(
 
 
 def select(
-    problem: ScenarioLike,
+    problem: "Observations | ScenarioLike",
     k: int,
     settings: Settings = (),
     *,
@@ -122,23 +120,18 @@ def select(
 ) -> "Selection":
     """Choose the k most informative observations. Indices count from 0, in the order of the sensors.
 
-    `problem` is a scenario, an .npz file, or a mapping of the arrays Z, h, sigma, mean and cov.
+    `problem` comes from `quadratic`, `localisation` or `phase_retrieval`. Or it is a scenario, an .npz file,
+    or a mapping of that file's arrays.
     """
     from coordinator import selection
     from emulator.selecting import load_problem
 
-    source = _source(problem)
     with _using(plugins):
-        if isinstance(source, Mapping) and "cov" in source:
-            if settings:
-                raise InputError("Settings change a scenario, and this problem is arrays. Leave them out.")
-            candidates = _problem_of_arrays(source)
-        elif isinstance(source, Path) and source.suffix.lower() == ".npz":
-            candidates, _ = load_problem(source, list(settings))
-        else:
-            world = build_world(load_scenario(source, settings))
-            candidates = selection.averaged_fisher(world.models, world.hypotheses)
-    return selection.select(candidates, k, criterion=criterion, method=method, guess=guess, seed=seed)
+        if not isinstance(problem, selection.Observations):
+            problem, _ = load_problem(_source(problem), settings)
+        elif settings:
+            raise InputError("Settings change a scenario, and this problem is built already. Leave them out.")
+    return selection.select(problem, k, criterion=criterion, method=method, guess=guess, seed=seed)
 
 
 def calibrate(
@@ -172,15 +165,3 @@ def _source(scenario: ScenarioLike) -> Path | Mapping[str, Any] | None:
     if isinstance(scenario, Scenario):
         return scenario.model_dump(by_alias=True, exclude_none=True)
     return scenario if scenario is None or isinstance(scenario, Mapping) else _path(scenario)
-
-
-def _problem_of_arrays(arrays: Mapping[str, Any]) -> "Observations":
-    from coordinator.selection import localisation, phase_retrieval, quadratic
-
-    forms: list[Callable[..., Observations]] = [quadratic, localisation, phase_retrieval]
-    for form in forms:
-        if set(arrays) == set(inspect.signature(form).parameters):
-            return form(**arrays)
-    raise InputError(
-        f"The arrays are {', '.join(arrays)}. Give sigma, mean and cov, with Z and h, positions, or a."
-    )

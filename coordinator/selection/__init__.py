@@ -7,10 +7,10 @@ quadratic models", ICML 2019.
 from coordinator.selection.builders import localisation, phase_retrieval, quadratic
 from coordinator.selection.choice import Selection, select, select_indices
 from coordinator.selection.fisher import averaged_fisher
-from coordinator.selection.problem import Problem
+from coordinator.selection.problem import Observations
 
 __all__ = [
-    "Problem",
+    "Observations",
     "Selection",
     "averaged_fisher",
     "localisation",

@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 
 from agents.arrays import Floats
-from coordinator.selection.problem import Problem, triangular
+from coordinator.selection.problem import Observations, triangular
 
 Criterion = Literal["trace", "logdet", "eigenvalue"]
 TIE = 1e-12  # values this close, relatively, differ only by rounding
@@ -25,7 +25,7 @@ class Bound:
         self.spread = root @ self.whitener  # A
 
     @classmethod
-    def prior(cls, problem: Problem) -> Self:
+    def prior(cls, problem: Observations) -> Self:
         return cls(problem.root, np.eye(len(problem.root)))
 
     def after(self, rows: Floats) -> Self:

@@ -15,7 +15,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from agents.arrays import Floats
 from agents.errors import InputError
-from coordinator.selection.problem import Problem, blocks, numbers, real_matrices, real_vectors, triangular
+from coordinator.selection.problem import (
+    Observations,
+    blocks,
+    numbers,
+    real_matrices,
+    real_vectors,
+    triangular,
+)
 from coordinator.selection.threads import one_thread
 
 ROUNDING = 1e-14
@@ -24,7 +31,7 @@ _overflow_is_refused_later = np.errstate(over="ignore", invalid="ignore")
 
 @_overflow_is_refused_later
 @one_thread()
-def quadratic(Z: ArrayLike, h: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Problem:
+def quadratic(Z: ArrayLike, h: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Observations:
     """Any quadratic model. Shapes: Z (n, d, d), h (n, d), sigma (n) or a number, mean (d), cov (d, d)."""
     curvature = numbers("Z", Z, ("n", "d", "d"))
     n, d, columns = curvature.shape
@@ -48,10 +55,10 @@ def quadratic(Z: ArrayLike, h: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov
         parts.append(_fewest_rows(np.concatenate([white, at_mean[block, None]], axis=1)))
     rank = max(part.shape[1] for part in parts)
     factors = np.concatenate([np.pad(part, [(0, 0), (0, rank - part.shape[1]), (0, 0)]) for part in parts])
-    return Problem(factors, centre, root, slopes, is_complex)
+    return Observations(factors, centre, root, slopes, is_complex)
 
 
-def localisation(positions: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Problem:
+def localisation(positions: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Observations:
     """yᵢ = ½ ‖pᵢ − x‖² + noise, for sensors at `positions` (n, d). So Zᵢ = I and hᵢ = −pᵢ."""
     places = numbers("positions", positions, ("n", "d"), real=True)
     n, d = places.shape
@@ -62,7 +69,7 @@ def localisation(positions: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: A
 
 @_overflow_is_refused_later
 @one_thread()
-def phase_retrieval(a: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Problem:
+def phase_retrieval(a: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Observations:
     """yᵢ = ½ |aᵢᴴx|² + noise, for the rows of `a` (n, d). Zᵢ = aᵢaᵢᴴ is never formed.
 
     In real terms Zᵢ = AᵀA, where A has one row, or two if x is complex. Then Iᵢ = Aᵀ A (Σ + m mᵀ) Aᵀ A / σᵢ².
@@ -79,7 +86,7 @@ def phase_retrieval(a: ArrayLike, sigma: ArrayLike, mean: ArrayLike, cov: ArrayL
 
     white = (rows.reshape(-1, len(root)) @ root).reshape(rows.shape)
     moment_root = triangular(np.concatenate([white.mT, (rows @ centre)[:, None]], axis=1))
-    return Problem(moment_root / noise[:, None, None] @ white, centre, root, slopes, is_complex)
+    return Observations(moment_root / noise[:, None, None] @ white, centre, root, slopes, is_complex)
 
 
 def _noise(sigma: ArrayLike, n: int) -> Floats:

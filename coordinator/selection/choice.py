@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from agents.errors import InputError
 from coordinator.selection.bound import Bound, Criterion
 from coordinator.selection.greedy import greedy
-from coordinator.selection.problem import Problem, triangular
+from coordinator.selection.problem import Observations, triangular
 from coordinator.selection.subsets import exact_constant, exhaustive, is_small, trace_constant_bound
 from coordinator.selection.threads import one_thread
 
@@ -37,7 +37,7 @@ class Selection:
 
 @one_thread()
 def select(
-    problem: Problem,
+    problem: Observations,
     k: int,
     *,
     criterion: Criterion = "trace",
@@ -82,7 +82,7 @@ def select(
 
 @one_thread()
 def select_indices(
-    problem: Problem,
+    problem: Observations,
     k: int,
     *,
     criterion: Criterion = "trace",

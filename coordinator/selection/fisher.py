@@ -7,12 +7,12 @@ import numpy as np
 from agents.arrays import Floats
 from agents.hypotheses import Hypotheses
 from agents.models import Model
-from coordinator.selection.problem import Problem, triangular
+from coordinator.selection.problem import Observations, triangular
 from coordinator.selection.threads import one_thread
 
 
 @one_thread()
-def averaged_fisher(models: Sequence[Model], hypotheses: Hypotheses) -> Problem:
+def averaged_fisher(models: Sequence[Model], hypotheses: Hypotheses) -> Observations:
     """What one reading from each sensor says about the source's (x, y).
 
         Iᵢ = mean over Θ of ∇gᵢ ∇gᵢᵀ / (σᵢ² + sigma_static²)
@@ -35,4 +35,4 @@ def averaged_fisher(models: Sequence[Model], hypotheses: Hypotheses) -> Problem:
         return np.vstack([slopes_at(model, np.array([[*x, centre[2]]])) for model in models])
 
     factors = np.array([triangular(slopes_at(model, points)) for model in models])
-    return Problem(factors @ root / np.sqrt(len(points)), centre[:2], root, slopes)
+    return Observations(factors @ root / np.sqrt(len(points)), centre[:2], root, slopes)

@@ -4,13 +4,13 @@ import numpy as np
 
 from agents.arrays import Floats
 from coordinator.selection.bound import TIE, Bound, Criterion, first_best
-from coordinator.selection.problem import Problem
+from coordinator.selection.problem import Observations
 from coordinator.selection.scores import LOW_RANK, LowRankScores, Scores
 
 SHORTLIST = 1e-6  # estimates this close to the best, relatively, are scored exactly
 
 
-def greedy(problem: Problem, k: int, criterion: Criterion) -> list[int]:
+def greedy(problem: Observations, k: int, criterion: Criterion) -> list[int]:
     """k times, the candidate of greatest gain. Ties go to the greater trace gain, or the lowest index."""
     kind = LowRankScores if problem.factors.shape[1] <= LOW_RANK else Scores
     scores = kind(problem, "logdet" if criterion == "logdet" else "trace")
@@ -29,7 +29,7 @@ def greedy(problem: Problem, k: int, criterion: Criterion) -> list[int]:
     return chosen
 
 
-def _least_eigenvalue(problem: Problem, bound: Bound, pick: int, trace_gains: Floats) -> int:
+def _least_eigenvalue(problem: Observations, bound: Bound, pick: int, trace_gains: Floats) -> int:
     """The free candidate that leaves the least λ_max(B), given `pick`, the best by trace.
 
     On the axes of B, whose variances are s², a candidate gets below t exactly when D + WᵀW is positive

@@ -15,7 +15,7 @@ LARGEST_FACTOR = 1e14  # beyond this the prior is lost in rounding
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Observations:
     """n candidate observations of an unknown x = mean + root · u in d dimensions, where u is white.
 
     Candidate i has the expected Fisher information Fᵢᵀ Fᵢ about u, with Fᵢ = factors[i] of shape (r, d).

@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.arrays import Floats, Integers
 from coordinator.selection.bound import Bound, Criterion, lost_directions
-from coordinator.selection.problem import Problem, blocks
+from coordinator.selection.problem import Observations, blocks
 
 LOW_RANK = 12
 # Updates subtract, so they lose digits as the bound shrinks: start afresh once it has by this factor.
@@ -20,7 +20,7 @@ WORST_CONDITION = 1e7
 class Scores:
     """Forms M and N anew for each pick."""
 
-    def __init__(self, problem: Problem, criterion: Criterion) -> None:
+    def __init__(self, problem: Observations, criterion: Criterion) -> None:
         self.factors = problem.factors
         self.criterion = criterion
         self.bound = Bound.prior(problem)
@@ -52,7 +52,7 @@ class Scores:
 class LowRankScores(Scores):
     """Keeps M and N up to date, in O(r² d) a candidate. Candidates run along the last axis."""
 
-    def __init__(self, problem: Problem, criterion: Criterion) -> None:
+    def __init__(self, problem: Observations, criterion: Criterion) -> None:
         super().__init__(problem, criterion)
         self.columns = np.ascontiguousarray(self.factors.transpose(1, 2, 0))
         self._start_afresh()

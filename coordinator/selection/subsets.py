@@ -7,14 +7,14 @@ import numpy as np
 
 from agents.errors import InputError
 from coordinator.selection.bound import TIE, Bound, Criterion, first_best
-from coordinator.selection.problem import BLOCK, Problem, blocks
+from coordinator.selection.problem import BLOCK, Observations, blocks
 
 SEARCH_WORK = 2e10  # in multiplications, roughly; either limit is a matter of seconds
 CONSTANT_WORK = 1e9
 CONSTANT_CANDIDATES = 12
 
 
-def exhaustive(problem: Problem, k: int, criterion: Criterion) -> list[int]:
+def exhaustive(problem: Observations, k: int, criterion: Criterion) -> list[int]:
     """The best set of k, in rising order."""
     n, rank, d = problem.factors.shape
     rows = k * rank + d
@@ -33,13 +33,13 @@ def exhaustive(problem: Problem, k: int, criterion: Criterion) -> list[int]:
     return list(next(itertools.islice(itertools.combinations(range(n), k), best, None)))
 
 
-def is_small(problem: Problem) -> bool:
+def is_small(problem: Observations) -> bool:
     """Whether `exact_constant` is quick."""
     n, rank, d = problem.factors.shape
     return bool(n <= CONSTANT_CANDIDATES and 2**n * (d + n * rank) * d * d <= CONSTANT_WORK)
 
 
-def exact_constant(problem: Problem, criterion: Criterion) -> float:
+def exact_constant(problem: Observations, criterion: Criterion) -> float:
     """α = max of gain(j | T) / gain(j | S) over S ⊆ T and j ∉ T. It is infinite if a zero gain can grow."""
     n, _, d = problem.factors.shape
     members = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)

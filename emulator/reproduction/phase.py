@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.arrays import Floats
-from coordinator.selection import Problem, phase_retrieval, select
+from coordinator.selection import Observations, phase_retrieval, select
 from coordinator.selection.bound import Bound
 from coordinator.selection.subsets import trace_constant_bound
 from emulator.plotting import new_figure, save_figure
@@ -85,7 +85,7 @@ def estimate(a: Floats, readings: Floats, sigma: float, random: np.random.Genera
     return most_probable(misfit, np.array([spectral, *random.normal(size=(RANDOM_STARTS, *spectral.shape))]))
 
 
-def _theory(problem: Problem) -> dict[str, float | None]:
+def _theory(problem: Observations) -> dict[str, float | None]:
     everything = Bound.prior(problem).after(problem.factors.reshape(-1, DIMENSIONS))
     greedy, best = select(problem, PICKS), select(problem, PICKS, method="exhaustive")
     return {

@@ -93,6 +93,19 @@ def test_select_takes_arrays_files_and_scenarios(tmp_path):
         hypomesh.select({"cov": 1}, 1)
 
 
+def test_select_takes_what_the_builders_make():
+    rows, prior = np.random.default_rng(0).normal(size=(9, 2)), (0.5, [1.0, 0.0], np.eye(2))
+    for built, curvatures, slopes in [
+        (hypomesh.localisation(rows, *prior), [np.eye(2)] * 9, -rows),
+        (hypomesh.phase_retrieval(rows, *prior), rows[:, :, None] * rows[:, None], 0 * rows),
+    ]:
+        chosen = hypomesh.select(built, 3)
+        general = hypomesh.select(hypomesh.quadratic(curvatures, slopes, *prior), 3)
+        assert (chosen.selected, chosen.bound) == (general.selected, pytest.approx(general.bound))
+    with pytest.raises(hypomesh.InputError, match="Settings change a scenario"):
+        hypomesh.select(built, 3, {"seed": 2})
+
+
 def test_calibrate_finds_a_bias(tmp_path):
     random = np.random.default_rng(0)
     sensors, places = random.uniform(0, 40, (5, 2)), random.uniform(5, 35, (6, 2))
