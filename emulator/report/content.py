@@ -76,6 +76,7 @@ def _overview(run: Run) -> dict[str, Any]:
         "headline": headline(run),
         "findings": list(map(printable, findings(run))),
         "cautions": list(map(printable, cautions(run))),
+        "wasSplit": bool(result["parts"]) or any(span.kind == "partition" for span in spans),
         "hasSource": result["source"] is not None,
         "regionArea": result["region"] and result["region"]["area"],
         "sensingRounds": result["sensing_rounds"],

@@ -12,6 +12,7 @@ from emulator.terminal import say, show_table, size
 MOST_ROWS = 60
 MOST_NOTES = 10
 CAUTIONS = {
+    "unsettled": "In {}, the network had not settled in time, so it may be far off. Raise settle_rounds.",
     "rejected": "In {}, sensors dropped messages as malformed, out of turn or not finite.",
     "warnings": "There were warnings in {}. Repeat one with `hypomesh run` to read them.",
 }

@@ -94,6 +94,7 @@ def row_of(finished: Run) -> dict[str, Any]:
         "bytes": result["bytes"],
         "messages": sum(agent["messages_sent"] for agent in agents),
         "state_bytes": max(agent["state_bytes"] for agent in agents),
+        "unsettled": not result["settled"],
         "rejected": sum(agent["messages_rejected"] for agent in agents),
         "warnings": len(result["warnings"]),
     }

@@ -37,6 +37,20 @@ def test_it_opens_offline_with_the_answer_and_names_as_text(page, faulty):
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [page.url]
 
 
+@pytest.mark.parametrize(
+    ("setting", "caution", "is_split"),
+    [
+        ("settle_rounds=1", "had not settled", False),
+        ('faults=[{kind="partition", sensors=["a"], from=3}]', "ended in 2 parts", True),
+    ],
+)
+def test_an_unconfirmed_run_says_why(page, square, tmp_path, setting, caution, is_split):
+    visit(page, simulate(tmp_path / "run", setting, scenario=square).folder / "report.html")
+    expect(page.locator("h1")).to_contain_text("not confirmed")
+    expect(page.locator("#cautions")).to_contain_text(caution)
+    assert ("network is split" in page.locator("#convergence").inner_text()) == is_split
+
+
 def test_pointing_shows_what_a_sensor_holds_and_who_holds_a_cell(report, faulty):
     sensor, points = faulty.ids.index(MARKUP), faulty.hypotheses.points[:, :2]
     report.mouse.move(*on_screen(report, 35, 5))

@@ -274,3 +274,11 @@ def test_the_plot_shows_intervals_and_sets_undecided_settings_apart():
     assert bars[:2] == [[1, 7], [2, panel.get_ylim()[1]]]
     assert (list(arrows.get_xdata()), list(undecided.get_xdata())) == ([0.3], [0.6])
     assert [text.get_text() for text in panel.texts] == ["undecided"]
+
+
+def test_runs_that_did_not_settle_are_marked_and_counted(tmp_path):
+    words = "--vary", "settle_rounds=1,5000", "--seeds", "2", "--jobs", "1", "--out", "out"
+    done = hypomesh_command("sweep", *words, *SET_SMALL, cwd=tmp_path)
+    assert "In 2 runs, the network had not settled" in done.stdout
+    with (tmp_path / "out/results.csv").open() as file:
+        assert [row["unsettled"] for row in csv.DictReader(file)] == ["true", "true", "false", "false"]
