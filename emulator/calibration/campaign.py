@@ -1,6 +1,7 @@
 """The recordings of a calibration, reduced to one mean and scatter for each sensor and position."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,7 +19,7 @@ from emulator.world.readings import Recorded
 from emulator.world.screening import wild_readings
 from emulator.world.stuck import stuck_readings
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_NAME = re.compile(r"(.+)\.(csv|tsv|txt)(\.gz)?", re.IGNORECASE)
 NOISY_QUANTILE = 0.9
 
 
@@ -29,8 +30,10 @@ def read_truth(path: Path, folder: Path) -> tuple[Table, dict[str, Path]]:
         raise InputError(
             f"{folder} is not a folder. Give --readings the folder that has RUN.csv for each run."
         )
-    files = [file for file in sorted(folder.iterdir()) if file.suffix.lower() in TABLE_SUFFIXES]
-    names = [(clean_label(name), file) for file in files for name in (file.stem, file.name)]
+    stems = {
+        file: parts[1] for file in sorted(folder.iterdir()) if (parts := TABLE_NAME.fullmatch(file.name))
+    }
+    names = [(clean_label(name), file) for file, stem in stems.items() for name in (stem, file.name)]
     recordings = {}
     for row, run in enumerate(table.unique_labels("run")):
         found = [file for name, file in names if name == run]
@@ -40,7 +43,7 @@ def read_truth(path: Path, folder: Path) -> tuple[Table, dict[str, Path]]:
                 row, f"{listed(file.name for file in found)} could each be this run. Give the whole name."
             )
         if not found:
-            hint = did_you_mean(run, [file.stem for file in files])
+            hint = did_you_mean(run, stems.values())
             table.fail(row, f"{folder} has no {shown(run + '.csv')}.{hint} Add the file, or delete the row.")
         recordings[run] = found[0]
     return table, recordings

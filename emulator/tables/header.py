@@ -23,14 +23,29 @@ OTHER_NAMES = {
     "src": ("source", "from"),
     "dst": ("destination", "target", "to"),
 }
-_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\W*$")
+_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\W*$|[_ ](mm|cm|m|km|ft|deg|ms|s)$", re.IGNORECASE)
+_LENGTHS = {
+    "mm|millimet(er|re)s?": 1e-3,
+    "cm|centimet(er|re)s?": 1e-2,
+    "dm|decimet(er|re)s?": 0.1,
+    "km|kilomet(er|re)s?": 1e3,
+    "in|inch(es)?": 0.0254,
+    "ft|foot|feet": 0.3048,
+    "yds?|yards?": 0.9144,
+    "mi|miles?": 1609.344,
+}
 
 
 def split_unit(heading: str) -> tuple[str, str]:
-    """'X (cm)' is ('X', 'cm')."""
+    """'X (cm)' and 'X_cm' are ('X', 'cm')."""
     heading = unicodedata.normalize("NFKC", heading)
     unit = _UNIT.search(heading)
-    return (heading[: unit.start()].strip(), unit[1].strip().lower()) if unit else (heading, "")
+    return (heading[: unit.start()].strip(), (unit[2] or unit[1]).strip().lower()) if unit else (heading, "")
+
+
+def metres_in(unit: str) -> float:
+    """1 for what is no unit of length, as in 'x (east)'."""
+    return next((size for names, size in _LENGTHS.items() if re.fullmatch(rf"(in )?({names})\.?", unit)), 1.0)
 
 
 def simplified(heading: str) -> str:

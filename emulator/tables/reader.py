@@ -14,14 +14,17 @@ from agents.arrays import Flags, Floats, Integers
 from agents.errors import InputError
 from emulator.scenario import limits
 from emulator.scenario.text import decode, read_bytes, shown
-from emulator.tables.header import SEPARATORS, Layout, split_unit
+from emulator.tables.header import SEPARATORS, Layout, metres_in, split_unit
 from emulator.tables.writer import FORMULA
 
 HEADER_WITHIN = 60  # lines
 PADDING = ' \t\n"\u00a0\u202f\u3000\u200b\ufeff'
 CONTROLS = r"[\p{Cc}\p{Bidi_Control}&&[^\t\n]]"
 GAPS = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "--"]
-METRES = {"mm": 1e-3, "cm": 1e-2, "km": 1e3, "ft": 0.3048, "feet": 0.3048, "in": 0.0254, "yd": 0.9144}
+# Only a number like 1,234 or 1.234 can be read in two ways. Any other settles which mark is the decimal.
+DECIMAL_POINT = r"^[+-]?([\d,]*\.\d+|\d{1,3}(,\d{3}){2,})$"
+DECIMAL_COMMA = r"^[+-]?([\d.]*,(\d{1,2}|\d{4,})|(0|\d{4,}|[\d.]+\.\d{3}),\d+)([eE][+-]?\d+)?$"
+POINT_OR_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _escaped_formula = re.compile(f"'(?={FORMULA})")
 
 
@@ -54,6 +57,9 @@ class Table:
 
     def fail(self, row: int, cause: str) -> NoReturn:
         raise InputError(f"{self.path}, line {self.frame['line'][int(row)]}: {cause}")
+
+    def fail_at_header(self, cause: str) -> NoReturn:
+        raise InputError(f"{self.path}, line {len(self.preamble) + 1}: {cause}")
 
     def refuse(self, wrong: Flags | pl.Series, column: str | int, cause: str) -> None:
         """Fail at the first wrong row, if there is one, showing its cell."""
@@ -95,6 +101,8 @@ class Table:
             plain = self._plain_numbers(column)
             values = plain.cast(pl.Float64, strict=False)
             self.refuse(values.is_null() & plain.is_not_null(), column, "Write a plain number there.")
+        elif self.separator != "," and not self.layout.decimal:
+            self._require_decimal_points(column)
         numbers: Floats = values.to_numpy(writable=True)
         if not gaps:
             self.refuse(np.isnan(numbers), column, "Write a number there.")
@@ -103,7 +111,12 @@ class Table:
 
     def metres(self, column: str) -> Floats:
         """Lengths, converted from the unit in the heading, as in 'x (cm)'."""
-        return self.numbers(column) * METRES.get(split_unit(self.headings[self.places[column]])[1], 1.0)
+        if re.search(r"°|\bdeg(rees?)?\b", self.unit(column)):
+            self.fail_at_header(f"{column} is a length, but its heading says degrees. Name them lat and lon.")
+        return self.numbers(column) * metres_in(self.unit(column))
+
+    def unit(self, column: str) -> str:
+        return split_unit(self.headings[self.places[column]])[1]
 
     def _place(self, column: str | int) -> int:
         return self.places[column] if isinstance(column, str) else column
@@ -129,20 +142,28 @@ class Table:
         commas = cells.str.contains(",", literal=True).fill_null(False)
         if not commas.any():
             return "."
-        # Only a number like 1,234 can be read in two ways. Any other in the table settles it.
-        point = r"^[+-]?([\d,]*\.\d+|\d{1,3}(,\d{3}){2,})$"
-        comma = r"^[+-]?([\d.]*,(\d{1,2}|\d{4,})|(0|\d{4,}|[\d.]+\.\d{3}),\d+)([eE][+-]?\d+)?$"
-        if self.separator == ";" or cells.str.contains(comma).any():
+        if self.separator == ";" or cells.str.contains(DECIMAL_COMMA).any():
             return ","
-        if cells.str.contains(point).any():
+        if cells.str.contains(DECIMAL_POINT).any():
             return "."
-        if self.frame.select(pl.any_horizontal(pl.exclude("line").str.contains(comma).any())).item():
-            return ","
+        if not self._has_decimal_commas():
+            self._refuse_ambiguous(commas, column)
+        return ","
+
+    def _require_decimal_points(self, column: str | int) -> None:
+        """Beside columns with decimal commas, 1.250 may be a whole number."""
+        cells = self.text(column)
+        pointed = cells.str.contains(".", literal=True).fill_null(False)
+        if pointed.any() and cells.filter(pointed).str.contains(POINT_OR_THOUSANDS).all():
+            self._refuse_ambiguous(pointed & self._has_decimal_commas(), column)
+
+    def _has_decimal_commas(self) -> bool:
+        anywhere = pl.any_horizontal(pl.exclude("line").str.contains(DECIMAL_COMMA).any())
+        return bool(self.frame.select(anywhere).item())
+
+    def _refuse_ambiguous(self, marked: pl.Series, column: str | int) -> None:
         setting = f', or set {self.layout.section}.decimal = "," or "."' if self.layout.section else ""
-        self.refuse(
-            commas, column, f"That comma may mark decimals or thousands. Use decimal points{setting}."
-        )
-        return "."
+        self.refuse(marked, column, f"That may mark decimals or thousands. Use only decimal points{setting}.")
 
 
 def read_table(path: Path, layout: Layout) -> Table:
@@ -154,11 +175,12 @@ def read_table(path: Path, layout: Layout) -> Table:
         # Only the separators are shown to the sniffer: a heading may hold any other mark.
         marks = re.sub(f'"[^"]*"|\\([^()]*\\)|[^{SEPARATORS}]', "", lines[header])
         separator = csv.Sniffer().sniff(marks, SEPARATORS).delimiter
-        content = text[sum(map(len, lines[:header])) + header :].encode()
-        del text
         # The header gets one more column, so that longer rows are noticed.
+        rows_start = len("\n".join(lines[: header + 1]).encode())
+        content = (lines[header] + separator).encode() + memoryview(text.encode())[rows_start:]
+        del text
         frame = pl.read_csv(
-            content.replace(b"\n", separator.encode() + b"\n", 1),
+            content,
             has_header=False,
             separator=separator,
             infer_schema=False,
@@ -173,7 +195,11 @@ def read_table(path: Path, layout: Layout) -> Table:
     frame = _tidy(frame, header + 1, content)
     headings = [clean_label(cell or "") for cell in frame.drop("line").row(0)]
     places = layout.locate(headings, where)
-    table = Table(path, layout, lines[:header], separator, headings, places, _data_rows(frame, places))
+    frame = _data_rows(frame, places, path)
+    for name in places.keys() & set(layout.optional):
+        if frame[str(places[name])].null_count() == frame.height:  # a template's column, left blank
+            del places[name]
+    table = Table(path, layout, lines[:header], separator, headings, places, frame)
     if not len(table):
         raise InputError(f"{path} has a header but no rows. Add some, or name another file.")
     for beyond in range(max(at for at, heading in enumerate(headings) if heading) + 1, len(headings)):
@@ -199,11 +225,20 @@ def _tidy(frame: pl.DataFrame, first_line: int, content: bytes) -> pl.DataFrame:
     return frame.select(pl.when(stripped != "").then(stripped), line=line)
 
 
-def _data_rows(frame: pl.DataFrame, places: dict[str, int]) -> pl.DataFrame:
+def _data_rows(frame: pl.DataFrame, places: dict[str, int], path: Path) -> pl.DataFrame:
     """Without the header and its repeats, empty rows, ruled lines and comments."""
     ours = [str(place) for place in places.values()]
     repeat = pl.all_horizontal(pl.col(ours) == pl.col(ours).first())
     alone = pl.all_horizontal(pl.exclude("line", "0").is_null())
     comment = pl.col("0").str.starts_with("# ") | (alone & pl.col("0").str.contains("^(#|```|[-=_]+$)"))
     ruled = pl.all_horizontal(pl.col(ours).str.starts_with("---"))
-    return frame.filter(~(repeat | comment | ruled | (alone & pl.col("0").is_null())).fill_null(False))
+    other = (repeat | comment | ruled | (alone & pl.col("0").is_null())).fill_null(False)
+    dropped = frame.lazy().select(other).collect().to_series()
+    # Where two logs were joined, the second may have its columns in another order.
+    headers = frame.filter(dropped).filter(repeat)
+    if len(changed := headers.unique(headers.columns[:-1], keep="first", maintain_order=True)["line"][1:]):
+        raise InputError(
+            f"{path}, line {changed[0]}: this header differs from the first. "
+            "Give every part the same columns, in the same order."
+        )
+    return frame.slice(1) if dropped.sum() == 1 else frame.filter(~dropped)

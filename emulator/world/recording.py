@@ -9,15 +9,16 @@ from agents.arrays import Floats, Integers
 from agents.errors import InputError
 from agents.models import Bearing, Counts, Model
 from emulator.scenario import limits, schema
-from emulator.scenario.text import counted, listed
+from emulator.scenario.text import counted, did_you_mean, listed, shown
 from emulator.tables.header import split_unit
-from emulator.tables.reader import Table, clean_label, read_table
+from emulator.tables.reader import Table, read_table
 from emulator.tables.times import read_times
 from emulator.world.readings import Recorded
 from emulator.world.remarks import Remarks
 from emulator.world.roster import IGNORED, Roster
 from emulator.world.survey import layout_of
 
+MOST_IDLE_ROUNDS = 10_000_000  # unless the period was chosen; so many take minutes
 UNKNOWN_CURE = "Correct the name, add it to the sensors, or list it in readings.ignore."
 
 
@@ -28,11 +29,18 @@ def read_recording(
     choices = [("t", "sensor", "value"), ("t",)]
     table = read_table(settings.file, layout_of(settings, "a readings file", choices))
     times = read_times(table, "t", settings.time_format)
-    ignore = {clean_label(name) for name in settings.ignore or ()}
+    roster = Roster(ids, settings.ignore or ())
     read = _long if "sensor" in table and "value" in table else _wide
-    rows, sensors, values = read(table, Roster(ids), ignore, remarks)
-    if ignored := sorted(ignore & set(ids)):
-        remarks.notes.append(f"readings.ignore leaves out {listed(ignored)}.")
+    rows, sensors, values = read(table, roster, remarks)
+    if roster.ignored:
+        remarks.notes.append(
+            f"readings.ignore leaves out {listed(ids[at] for at in sorted(roster.ignored))}."
+        )
+    for name in sorted(roster.unmet):
+        remarks.notes.append(
+            f"readings.ignore names {shown(name)}, which is no sensor and is not in the readings."
+            + did_you_mean(name, ids)
+        )
     if not len(rows):
         raise InputError(f"{table.path} holds no readings. Add some, or name another file.")
     times = times[rows]
@@ -56,7 +64,10 @@ def read_recording(
         remarks.skip(key, count, f"Skipped {counted(count, 'reading')} {why}.")
     kept = np.flatnonzero(~(late | invalid | impossible))
     if not len(kept):
-        raise InputError(f"Every reading in {table.path} was skipped. Check readings.valid, and the values.")
+        raise InputError(
+            f"Every reading in {table.path} was skipped; they are from {values.min():g} to {values.max():g}. "
+            "Check readings.valid and model.kind."
+        )
     if isinstance(model, Bearing) and (np.abs(values[kept]) > 2 * math.tau).mean() > 0.5:
         raise InputError(
             f"The bearings in {table.path} look like degrees. Give radians, anticlockwise from +x."
@@ -65,58 +76,56 @@ def read_recording(
         remarks.notes.append(
             "Every reading falls in round 1. A shorter readings.period would spread them out."
         )
-    if rounds > 1000 * len(kept):
+    if (span := int(taken[kept].max())) > 1000 * len(kept):
+        if span > MOST_IDLE_ROUNDS and "period" not in settings.model_fields_set:
+            raise InputError(
+                f"{table.path} spreads {counted(len(kept), 'reading')} over {span:,} rounds. Look for a "
+                "stray time, or set readings.period to a round's length in t: 1e6 for microseconds."
+            )
         remarks.notes.append("Nearly every round is empty. A longer readings.period would run faster.")
 
     kept = kept[sensors[kept].argsort(kind="stable")]
     by_sensor = np.split(kept, sensors[kept].searchsorted(np.arange(1, len(ids))))
     ordered = [_in_order(own, times, values) for own in by_sensor]
-    if silent := [
-        name for name, own in zip(ids, ordered, strict=True) if not len(own) and name not in ignore
-    ]:
+    if silent := [ids[at] for at, own in enumerate(ordered) if not len(own) and at not in roster.ignored]:
         remarks.notes.append(f"There are no readings from {listed(silent)}.")
     return Recorded([taken[own] for own in ordered], [values[own] for own in ordered], rounds)
 
 
-def _long(
-    table: Table, roster: Roster, ignore: set[str], remarks: Remarks
-) -> tuple[Integers, Integers, Floats]:
+def _long(table: Table, roster: Roster, remarks: Remarks) -> tuple[Integers, Integers, Floats]:
     """For each reading: its row, its sensor and its value."""
     values = table.numbers("value", gaps=True)
     present = ~np.isnan(values)
-    sensors = roster.column(table, "sensor", UNKNOWN_CURE, present, ignore)
+    sensors = roster.column(table, "sensor", UNKNOWN_CURE, present)
     empty = int((~present).sum())
     remarks.skip("empty_readings", empty, f"Skipped {counted(empty, 'row')} with no value.")
     rows = np.flatnonzero(present & (sensors != IGNORED))
-    return rows, sensors[rows], values[rows]
+    return (rows, sensors, values) if len(rows) == len(table) else (rows, sensors[rows], values[rows])
 
 
-def _wide(
-    table: Table, roster: Roster, ignore: set[str], remarks: Remarks
-) -> tuple[Integers, Integers, Floats]:
-    where = f"{table.path}, line {len(table.preamble) + 1}"
+def _wide(table: Table, roster: Roster, remarks: Remarks) -> tuple[Integers, Integers, Floats]:
     places: dict[int, int] = {}
     others = []
     for place, heading in enumerate(table.headings):
-        if place == table.places["t"] or heading in ignore or table.text(place).null_count() == len(table):
+        sensor = roster.resolve(heading)
+        sensor = roster.resolve(split_unit(heading)[0]) if sensor is None else sensor
+        if place == table.places["t"] or sensor == IGNORED or table.text(place).null_count() == len(table):
             continue
-        sensor = roster.find(heading)
-        sensor = roster.find(split_unit(heading)[0]) if sensor is None else sensor
         if sensor is None:
             others.append(place)
         elif places.setdefault(sensor, place) != place:
-            raise InputError(f"{where}: sensor {listed([roster.ids[sensor]])} has two columns. Delete one.")
+            table.fail_at_header(f"sensor {listed([roster.ids[sensor]])} has two columns. Delete one.")
     if not places:
-        raise InputError(
-            f"{where}: readings need the columns t,sensor,value, or t and a column for each sensor. "
+        table.fail_at_header(
+            "readings need the columns t,sensor,value, or t and a column for each sensor. "
             f"The header has {listed(filter(None, table.headings))}; sensors are {listed(roster.ids, 3)}. "
             'To name your own columns, set readings.columns = { sensor = "heading", value = "heading" }.'
         )
     for place in others:  # notes may stand beside the readings, but numbers may be a misspelt sensor's
         if table.headings[place] and table.text(place).str.contains(r"^[-+−]?[\d.,]+([eE][-+]?\d+)?$").any():
-            raise InputError(f"{where}: {roster.unknown(table.headings[place])} {UNKNOWN_CURE}")
-    if others:
-        remarks.notes.append(f"These columns name no sensor: {listed(table.headings[at] for at in others)}.")
+            table.fail_at_header(f"{roster.unknown(table.headings[place])} {UNKNOWN_CURE}")
+    if named := [table.headings[at] for at in others if table.headings[at]]:
+        remarks.notes.append(f"These columns name no sensor: {listed(named)}.")
     values = np.stack([table.numbers(place, gaps=True) for place in places.values()])
     present = ~np.isnan(values)
     column, rows = np.nonzero(present)
@@ -133,13 +142,21 @@ def _rounds_of(times: Floats, period: float, table: Table, rows: Integers) -> In
             f"{table.path} spans {span:.3g} rounds, from line {earliest} to line {latest}, and the limit is "
             f"{limits.ROUNDS:,}. Check those two times, or raise readings.period from {period:g}."
         )
-    taken: Integers = ((times - first + slack) / period).astype(np.int64) + 1
+    elapsed = times - first
+    elapsed += slack  # in place: for a long recording, fresh memory costs more than the arithmetic
+    elapsed /= period
+    taken = elapsed.astype(np.int64)
+    taken += 1
     return taken
 
 
 def _in_order(own: Integers, times: Floats, values: Floats) -> Integers:
     """By time, then by value, so that the order of the file's rows changes nothing."""
-    if (np.diff(times[own]) <= 0).any():
-        order = pl.DataFrame({"t": times[own], "value": values[own]}).select(pl.arg_sort_by("t", "value"))
-        own = own[order.to_series().to_numpy()]
+    moments = times[own]
+    if (moments[1:] < moments[:-1]).any():
+        order = moments.argsort()
+        own, moments = own[order], moments[order]
+    if (moments[1:] == moments[:-1]).any():
+        ranks = pl.DataFrame({"t": moments, "value": values[own]}).select(pl.arg_sort_by("t", "value"))
+        own = own[ranks.to_series().to_numpy()]
     return own

@@ -7,19 +7,35 @@ import numpy as np
 
 from agents.arrays import Flags, Integers
 from emulator.scenario.text import did_you_mean, listed, shown
-from emulator.tables.reader import Table
+from emulator.tables.reader import Table, clean_label
 
 IGNORED = -1
 
 
 class Roster:
-    """Letter case is overlooked unless it tells two sensors apart."""
+    """Letter case is overlooked unless it tells two sensors apart.
 
-    def __init__(self, ids: list[str]) -> None:
+    `ignore` names sensors to leave out, or names in the table that are no sensor's.
+    """
+
+    def __init__(self, ids: list[str], ignore: Collection[str] = ()) -> None:
         self.ids = ids
         alike = Counter(name.casefold() for name in ids)
         self._exact = {name: at for at, name in enumerate(ids)}
         self._folded = {name.casefold(): at for at, name in enumerate(ids) if alike[name.casefold()] == 1}
+        found = {name: self.find(name) for name in map(clean_label, ignore)}
+        self.ignored = {sensor for sensor in found.values() if sensor is not None}
+        self._strangers = {name.casefold(): name for name, sensor in found.items() if sensor is None}
+        self.unmet = set(self._strangers.values())  # ignored names that `resolve` has not been asked for
+
+    def resolve(self, name: str) -> int | None:
+        """The sensor, IGNORED, or None for an unknown name."""
+        if (sensor := self.find(name)) is not None:
+            return IGNORED if sensor in self.ignored else sensor
+        if name.casefold() in self._strangers:
+            self.unmet.discard(self._strangers[name.casefold()])
+            return IGNORED
+        return None
 
     def find(self, name: str) -> int | None:
         return self._exact.get(name, self._folded.get(name.casefold()))
@@ -32,17 +48,17 @@ class Roster:
             hint = did_you_mean(name, self.ids) or f" The sensors are {listed(self.ids)}."
         return f"there is no sensor {shown(name)}.{hint}"
 
-    def column(
-        self, table: Table, column: str, cure: str, needed: Flags | None = None, ignore: Collection[str] = ()
-    ) -> Integers:
-        """The sensor of each row. IGNORED where `ignore` names it, or a row not needed has none."""
+    def column(self, table: Table, column: str, cure: str, needed: Flags | None = None) -> Integers:
+        """The sensor of each row. IGNORED where it is ignored, or a row not needed has none."""
         names, which = table.labels(column, needed)
-        used = np.bincount(which if needed is None else which[needed], minlength=len(names))
         sensors = np.full(len(names) + 1, IGNORED, dtype=np.int16)
+        unknown = np.zeros(len(names) + 1, dtype=bool)
         for code, name in enumerate(names):
-            if name in ignore or not used[code]:
-                continue
-            if (sensor := self.find(name)) is None:
-                table.fail(int((which == code).argmax()), f"{self.unknown(name)} {cure}")
-            sensors[code] = sensor
+            if (sensor := self.resolve(name)) is not None:
+                sensors[code] = sensor
+            else:
+                unknown[code] = True
+        if unknown.any() and (wrong := unknown[which] & (True if needed is None else needed)).any():
+            row = int(wrong.argmax())
+            table.fail(row, f"{self.unknown(names[which[row]])} {cure}")
         return sensors[which]

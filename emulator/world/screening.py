@@ -24,7 +24,8 @@ DEVIATIONS = 6.5  # a normal variable strays this far with probability 8 × 10�
 MAD_TO_SIGMA = 1.4826
 MEDIAN_EFFICIENCY = 2 / math.pi
 PROBES = 1024
-FEWEST_JUDGES = 4  # two sensors fix a place, and two more check it
+FEWEST_JUDGES = 3  # two sensors fix a place, and one more checks it
+AGREEMENT = 15.0  # χ² with one degree of freedom passes this once in 10,000 times
 MOST_ODD = 8
 
 
@@ -64,13 +65,15 @@ def wild_readings(values: Floats, model: Model, probes: Floats, side: float) -> 
     if len(values) < 2:
         return np.zeros(len(values), dtype=bool)
     middle, deviations = about_median(values, model)
-    weight = MEDIAN_EFFICIENCY * len(values)  # the median is worth this many readings
+    if len(values) == 2:  # neither can outvote the other, so each is judged by the other and the model alone
+        deviations, weight, own = 2 * deviations, 1.0, 0.0
+    else:
+        weight = MEDIAN_EFFICIENCY * len(values)  # the median is worth this many readings
+        own = MAD_TO_SIGMA * float(np.median(np.abs(deviations), overwrite_input=True))
     reach = DEVIATIONS * math.sqrt(1 + 1 / weight)
-    # Of two readings neither can outvote the other, so their spread says nothing about the noise.
-    own = MAD_TO_SIGMA * float(np.median(np.abs(deviations))) if len(values) > 2 else 0.0
     wild: Flags = np.abs(deviations) > reach * own
     if isinstance(model, Counts):
-        wild[wild] = _poisson_deviance(values[wild], middle, weight) > DEVIATIONS**2
+        wild[wild] = _poisson_deviance(values[wild], (values - deviations)[wild], weight) > DEVIATIONS**2
         return wild
     # The noise is the greatest at any place that could give this median.
     mean, variance, static = model.predict(probes, 0.0)
@@ -88,12 +91,12 @@ def about_median(values: Floats, model: Model) -> tuple[float, Floats]:
     return middle, model.difference(values, middle)
 
 
-def _poisson_deviance(counts: Floats, median: float, weight: float) -> Floats:
+def _poisson_deviance(counts: Floats, median: Floats, weight: float) -> Floats:
     """Twice the log-likelihood ratio against one rate for a count and `weight` others at the median.
 
     A Poisson rate is within 1 of its median, so the median is first moved that far towards the count.
     """
-    level = np.clip(counts, max(median - 1, 0.0), median + 1)
+    level = np.clip(counts, np.maximum(median - 1, 0.0), median + 1)
     pooled = np.maximum((counts + weight * level) / (1 + weight), 1e-100)
     own, others = (part * np.log(np.maximum(part, 1e-100) / pooled) for part in (counts, level))
     deviance: Floats = 2 * (own + weight * others)
@@ -118,16 +121,21 @@ def odd_sensors(evidence: Evidence, hypotheses: Hypotheses) -> list[int]:
         return surface, some.misfits(some.predict(surface.peak, surface.size))
 
     odd: list[int] = []
-    allowed = min(len(evidence) // 4, MOST_ODD)
-    while len(odd) < allowed and len(evidence) > FEWEST_JUDGES:
+    allowed = min(len(evidence) // (FEWEST_JUDGES + 1), MOST_ODD)
+    while len(odd) < allowed:
         surface, misfits = locate(evidence)
         if misfits.sum() < DEVIATIONS**2 or misfits.max() < min(len(evidence) / 4, DEVIATIONS**2 / 2):
             break
         # A sensor that drags the peak to itself fits well there, so the nearest is suspected with the worst.
         nearest = np.argmin([model.distance(surface.peak)[0] for model in evidence.models])
         suspects = sorted({int(nearest), *np.argsort(-misfits)[:2].tolist()})
-        trials = [(at, *locate(evidence.without(at))) for at in suspects]
-        at, surface, others = min(trials, key=lambda trial: trial[2].sum())
+        # So few may agree by luck, so they are believed only if no other choice of as many agrees too.
+        few = len(evidence) == FEWEST_JUDGES + 1
+        trials = [(at, *locate(evidence.without(at))) for at in (range(len(evidence)) if few else suspects)]
+        trials.sort(key=lambda trial: trial[2].sum())
+        at, surface, others = trials[0]
+        if few and not others.sum() < AGREEMENT < trials[1][2].sum():
+            break
         rest = evidence.without(at)
         own = evidence.misfits(evidence.predict(surface.peak, max(surface.size, hypotheses.cell)))[at]
         if min(own, misfits.sum() - others.sum()) < DEVIATIONS**2 * _typical_excess(others):

@@ -1,5 +1,6 @@
 """Tables of places and of sensors' properties."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from emulator.tables.header import Layout
 from emulator.tables.reader import Table, read_table
 from emulator.world.projection import Projection
 from emulator.world.remarks import Remarks
-from emulator.world.roster import Roster
+from emulator.world.roster import IGNORED, Roster
 
 FARTHEST = 500_000.0  # metres from the origin, where the projection stretches lengths by 0.1%
 
@@ -79,12 +80,20 @@ def read_calibration(sensors: Sensors, ids: list[str], remarks: Remarks) -> dict
     assert sensors.calibration
     choices = [("sensor", "offset"), ("sensor", "gain")]
     table = read_table(sensors.calibration, Layout("a calibration file", choices))
-    rows = Roster(ids).column(table, "sensor", "Correct the name, or delete the row.")
-    repeated = np.ones(len(rows), dtype=bool)
+    roster, names = Roster(ids), table.labels("sensor")[0]
+    # Once every sensor has a row, another name is no misspelling: that sensor was taken out of the field.
+    if len({roster.find(name) for name in names} - {None}) == len(ids):
+        roster = Roster(ids, [name for name in names if roster.find(name) is None])
+    rows = roster.column(table, "sensor", "Correct the name, or delete the row.")
+    repeated = rows != IGNORED
     repeated[np.unique(rows, return_index=True)[1]] = False
     table.refuse(repeated, "sensor", "So does an earlier row. Keep one row a sensor.")
-    columns = {key: table.numbers(key).tolist() for key in ("offset", "gain") if key in table}
-    found = {ids[sensor]: {key: columns[key][row] for key in columns} for row, sensor in enumerate(rows)}
+    found: dict[str, dict[str, float]] = {}
+    for key in filter(table.__contains__, ("offset", "gain")):
+        values = table.numbers(key, gaps=True)
+        table.refuse(np.abs(values) > limits.MAGNITUDE, key, f"The limit is ±{limits.MAGNITUDE:g}.")
+        for row in np.flatnonzero(~np.isnan(values) & (rows != IGNORED)):
+            found.setdefault(ids[rows[row]], {})[key] = float(values[row])
     if missing := [name for name in ids if name not in found]:
         remarks.notes.append(
             f"The calibration leaves out {counted(len(missing), 'sensor')} ({listed(missing)}), "
@@ -95,6 +104,9 @@ def read_calibration(sensors: Sensors, ids: list[str], remarks: Remarks) -> dict
 
 def _degrees(table: Table) -> tuple[Floats, Floats]:
     lat, lon = table.numbers("lat"), table.numbers("lon")
+    for name, values, side in (("lat", lat, "s|south"), ("lon", lon, "w|west")):
+        if re.fullmatch(rf"(°|deg(rees)?)?\.? *({side})", table.unit(name)):
+            table.refuse(values > 0, name, "Write degrees south and west as negative numbers.")
     table.refuse(np.abs(lat) > 90, "lat", "A latitude is from -90 to 90 degrees. Are lat and lon swapped?")
     table.refuse((lon < -180) | (lon > 360), "lon", "A longitude is from -180 to 180 degrees.")
     return lat, lon

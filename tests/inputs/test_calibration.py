@@ -1,3 +1,4 @@
+import gzip
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from agents.errors import InputError
 from agents.models import Model
 from benchmarks.coverage import leave_one_out
 from emulator.calibration import calibrate
+from emulator.calibration.campaign import read_truth
 from emulator.examples import init
 from emulator.scenario import load_scenario
 from emulator.world import build_world
@@ -133,3 +135,8 @@ def test_a_run_is_never_a_path(tmp_path):
 def test_regions_hold_real_sources_that_the_fit_never_saw(data):
     trials = [trial for truth in sorted(data.glob("*/truth.csv")) for trial in leave_one_out(truth.parent)]
     assert np.mean([trial.covered for trial in trials]) >= 0.85
+
+
+def test_a_run_may_be_packed(tmp_path):
+    packed = write(tmp_path, "readings/a.1.CSV.gz", gzip.compress(b"t,sensor,value\n"))
+    assert read_truth(write(tmp_path, "truth.csv", "run,x,y\na.1,0,0\n"), packed.parent)[1] == {"a.1": packed}

@@ -18,6 +18,9 @@ FORMS = {
     "wide": "t,NA,Åsa,1e3,note\n10,,1.5,2.5,windy\n10.5,NaN,1.25,,\n12,3.5,n/a,,\n13,,1.75,,\n",
     "dates": "Time;NA;Åsa;1e3\n2026-03-31 23:59:59;;1,5;2,5\n2026-03-31 23:59:59,5;;1,25;\n"
     "2026-04-01T00:00:01;3,5;;\n2026/04/01 00:00:02;;1,75;\n",
+    "basic dates": "t,NA,Åsa,1e3\n20260301T105959Z,,1.5,2.5\n2026-03-01t10:59:59.5z,,1.25,\n"
+    "20260301T120001+0100,3.5,,\n20260301T110002Z,,1.75,\n",
+    "units": LONG.replace("t,sensor,value", "time_s,sensor,value_m"),
     "time zones": "t,NA,Åsa,1e3\n2026-03-01T10:00Z,,1.5,2.5\n2026-03-01T11:00:00.5+01:00,,1.25,\n"
     "2026-03-01T04:30:02-0530,3.5,,\n2026-03-01 10:00:03 UTC,,1.75,\n",
 }
@@ -72,11 +75,32 @@ def test_what_is_skipped_is_counted(tmp_path):
         ("t,NA\n2026-02-30T10:00,1\n", "line 2.*ISO"),
         ("t,NA\n2026-02-01T10:00Z,1\n2026-02-01T10:01,1\n", "line 3.*time zone"),
         ("t,sensor,value\n1,NA,\n", "no readings"),
+        ("t,NA,1e3\n1,2,3\nt,1e3,NA\n2,3,2\n", "line 3.*header differs"),
+        ("t,NA\n0,1\n50000000,2\n", "50,000,001 rounds.*readings.period"),
     ],
 )
 def test_bad_readings_are_explained(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         field(tmp_path, readings=text)
+
+
+def test_a_chosen_period_may_leave_most_rounds_empty(tmp_path):
+    assert field(tmp_path, {"readings.period": 1}, readings="t,NA\n0,1\n50000000,2\n").rounds == 50_000_001
+
+
+@pytest.mark.parametrize(
+    "text", ["t,sensor,value\n0,na,1\n0,Åsa,2\n0,GONE,3\n", "t,NA (m),Åsa (m),Gone (m)\n0,1,2,3\n"]
+)
+@pytest.mark.parametrize("name", ["NA", "Na"])
+def test_a_sensor_is_ignored_however_it_is_written(tmp_path, text, name):
+    world = field(tmp_path, {"readings.ignore": [name, "gone"]}, readings=text)
+    assert [values for _, values in blocks(world)] == [[2], [], [], []]
+    assert [note for note in world.notes if "ignore" in note] == ["readings.ignore leaves out 'NA'."]
+
+
+def test_a_misspelt_name_to_ignore_is_pointed_out(tmp_path):
+    notes = field(tmp_path, {"readings.ignore": ["Åsaa"]}, readings=LONG).notes
+    assert any("'Åsaa'" in note and "Did you mean 'Åsa'" in note for note in notes)
 
 
 def test_bearings_in_degrees_are_refused(tmp_path):

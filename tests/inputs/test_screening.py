@@ -7,7 +7,7 @@ import pytest
 from emulator.scenario import load_scenario
 from emulator.world import build_world
 from emulator.world.screening import wild_readings
-from tests.inputs.support import error_of, replay, values_of, world_of
+from tests.inputs.support import error_of, field, replay, values_of, world_of
 
 MODELS = [
     {},
@@ -79,6 +79,30 @@ def test_a_sensor_stuck_at_a_plausible_value(tmp_path, first, jitter, key):
     screened = replay(tmp_path, world, values)
     assert (screened.skipped, error_of(screened)) == ({f"{key}_readings": {"s03": 100 - first}}, 0)
     assert error_of(replay(tmp_path, world, values, {"readings.screen": False})) > 0
+
+
+@pytest.mark.parametrize("kind", ["range", "signal", "counts", "quadratic"])
+def test_one_of_four_sensors_stuck_in_a_short_recording(tmp_path, kind):
+    values = values_of(world := world_of({"model.kind": kind, "sensors.count": 4, "rounds": 3}))
+    values[1][:] = 65535
+    assert replay(tmp_path, world, values).skipped == {"odd_readings": {"s02": 3}}
+
+
+def test_of_four_sensors_none_is_blamed_if_either_of_two_may_be_wrong(tmp_path):
+    # a and b allow (10, 10) or its mirror image; c says one, and d the other.
+    sensors = "sensor,x,y\na,0,0\nb,20,0\nc,10,30\nd,10,-30\n"
+    readings = "t,a,b,c,d\n0,14.14,14.14,20,20\n"
+    assert not field(tmp_path, {"model.sigma": 0.1}, sensors=sensors, readings=readings).skipped
+
+
+@pytest.mark.parametrize(
+    ("model", "near", "far"), [({}, [20, 29], [20, 30]), ({"model.kind": "counts"}, [4, 40], [4, 60])]
+)
+def test_two_readings_are_judged_by_their_difference(model, near, far):
+    world = world_of(model | {"model.sigma_per_metre": 0.0})
+    for values, wild in ((near, False), (far, True)):
+        flags = wild_readings(np.array(values, dtype=float), world.models[0], world.hypotheses.points, 5.0)
+        assert flags.tolist() == [wild, wild]
 
 
 def test_a_dead_counter(tmp_path):

@@ -95,3 +95,43 @@ def test_numbers_keep_every_digit(tmp_path, numbers):
     table = read_table(tmp_path / "t.csv", Layout("it", [("array", "list")]))
     for column in ("array", "list"):
         np.testing.assert_array_equal(table.numbers(column, gaps=True), numbers)
+
+
+@pytest.mark.parametrize(
+    ("heading", "metres"),
+    [("x_cm", 0.01), ("X m", 1), ("x (Millimetres)", 0.001), ("x [in feet]", 0.3048), ("x (east)", 1)],
+)
+def test_lengths_are_converted_however_the_unit_is_written(tmp_path, heading, metres):
+    world = field(tmp_path, sensors=f"sensor,{heading},y\na,0,0\nb,100,5\n")
+    assert world.positions[1, 0] == pytest.approx(100 * metres)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("sensor,x (deg),y (deg)\na,5.1,52.1\n", "line 1.*lat and lon"),
+        ("sensor,lat (°N),lon (°W)\na,40.1,111.2\n", "line 2.*negative"),
+        ("sensor;x;y\na;0;0,5\nb;1.250;3\n", "line 3.*decimals or thousands"),
+    ],
+)
+def test_positions_that_could_be_misread_are_refused(tmp_path, text, words):
+    with pytest.raises(InputError, match=words):
+        field(tmp_path, sensors=text)
+
+
+def test_three_decimals_are_not_doubted_without_decimal_commas(tmp_path):
+    assert field(tmp_path, sensors="sensor;x;y\na;0;0.5\nb;1.250;3\n").positions[1, 0] == 1.25
+
+
+def test_an_optional_column_may_be_blank(tmp_path):
+    world = field(tmp_path, sensors="sensor,x,y,z\na,0,0,\nb,1,2,\n")
+    assert world.positions.tolist() == [[0, 0, 0], [1, 2, 0]]
+
+
+def test_a_calibration_may_have_blanks_and_sensors_that_were_taken_away(tmp_path):
+    text = "sensor,offset,gain\na,1,\nb,,2\ngone,5,5\n"
+    settings = {"sensors.calibration": write(tmp_path, "calibration.csv", text)}
+    world = field(tmp_path, settings, sensors="sensor,x,y\na,0,0\nb,1,2\n")
+    assert [(model.offset, model.gain) for model in world.models] == [(1, 1), (0, 2)]
+    with pytest.raises(InputError, match="no sensor 'gone'"):  # it may be a misspelling of c
+        field(tmp_path, settings, sensors="sensor,x,y\na,0,0\nb,1,2\nc,3,3\n")
