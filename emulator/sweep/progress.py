@@ -3,19 +3,19 @@
 import time
 from typing import Self
 
-from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
 from emulator.progress import LINE_SECONDS
-from emulator.terminal import printable
+from emulator.terminal import ErrorConsole, printable
 
 
 class SweepProgress:
     """A bar on a terminal, and a line now and then in a log or a notebook."""
 
     def __init__(self, shown: bool) -> None:
-        self.console = Console(stderr=True, soft_wrap=True, quiet=not shown, force_jupyter=False)
+        self.console = ErrorConsole()
+        self.console.quiet, self.console.is_jupyter = not shown, False
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
         plain = not (shown and self.console.is_terminal)
         self.bar = Progress(*columns, console=self.console, transient=True, disable=plain)

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -282,3 +283,12 @@ def test_runs_that_did_not_settle_are_marked_and_counted(tmp_path):
     assert "In 2 runs, the network had not settled" in done.stdout
     with (tmp_path / "out/results.csv").open() as file:
         assert [row["unsettled"] for row in csv.DictReader(file)] == ["true", "true", "false", "false"]
+
+
+def test_a_sweep_goes_on_when_nobody_reads_its_progress(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = "-m", "hypomesh", "sweep", "--seeds", "1", "--out", tmp_path / "out", *SET_SMALL
+    done = subprocess.run([sys.executable, *words], stderr=writer, timeout=120)
+    os.close(writer)
+    assert done.returncode == 0 and (tmp_path / "out/results.csv").exists()
