@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from agents.arrays import Floats, Integers
+from agents.arrays import Flags, Floats, Integers
 from agents.errors import InputError
 from agents.models import Bearing, Counts, Model
 from emulator.scenario import limits, schema
@@ -43,53 +43,65 @@ def read_recording(
         )
     if not len(rows):
         raise InputError(f"{table.path} holds no readings. Add some, or name another file.")
-    times = times[rows]
+    if read is _wide or len(rows) < len(table):  # else each row is one reading, and a copy is wasted
+        times = times[rows]
     if not (timed := np.isfinite(times)).all():
         table.fail(rows[timed.argmin()], "this reading has no time. Fill it in, or delete the row.")
     taken = _rounds_of(times, settings.period, table, rows)
     rounds = rounds or int(taken.max())
-
-    late = taken > rounds
-    least, most = settings.valid or (-math.inf, math.inf)
-    invalid = ~late & ((values < least) | (values > most))
-    impossible = ~late & ~invalid & (np.abs(values) > limits.MAGNITUDE)
-    if isinstance(model, Counts):
-        impossible |= ~late & ~invalid & (values < 0)
-    for key, flags, why in [
-        ("late_readings", late, f"after round {rounds:,}"),
-        ("invalid_readings", invalid, "outside readings.valid"),
-        ("impossible_readings", impossible, "that no sensor could give"),
-    ]:
-        count = int(flags.sum())
-        remarks.skip(key, count, f"Skipped {counted(count, 'reading')} {why}.")
-    kept = np.flatnonzero(~(late | invalid | impossible))
-    if not len(kept):
-        raise InputError(
-            f"Every reading in {table.path} was skipped; they are from {values.min():g} to {values.max():g}. "
-            "Check readings.valid and model.kind."
-        )
-    if isinstance(model, Bearing) and (np.abs(values[kept]) > 2 * math.tau).mean() > 0.5:
-        raise InputError(
-            f"The bearings in {table.path} look like degrees. Give radians, anticlockwise from +x."
-        )
+    kept = _usable(values, taken, rounds, settings, model, remarks)
+    _check_pace(int(taken.max(where=kept, initial=1)), int(kept.sum()), settings, remarks)
     if taken.max() == 1 and np.ptp(times):
         remarks.notes.append(
             "Every reading falls in round 1. A shorter readings.period would spread them out."
         )
-    if (span := int(taken[kept].max())) > 1000 * len(kept):
-        if span > MOST_IDLE_ROUNDS and "period" not in settings.model_fields_set:
-            raise InputError(
-                f"{table.path} spreads {counted(len(kept), 'reading')} over {span:,} rounds. Look for a "
-                "stray time, or set readings.period to a round's length in t: 1e6 for microseconds."
-            )
-        remarks.notes.append("Nearly every round is empty. A longer readings.period would run faster.")
 
-    kept = kept[sensors[kept].argsort(kind="stable")]
-    by_sensor = np.split(kept, sensors[kept].searchsorted(np.arange(1, len(ids))))
-    ordered = [_in_order(own, times, values) for own in by_sensor]
+    sensors[~kept] = len(ids)  # these sort last
+    order = sensors.argsort(kind="stable")
+    ends = sensors[order].searchsorted(np.arange(1, len(ids) + 1, dtype=sensors.dtype))
+    ordered = [_in_order(own, times, values) for own in np.split(order, ends)[:-1]]
     if silent := [ids[at] for at, own in enumerate(ordered) if not len(own) and at not in roster.ignored]:
         remarks.notes.append(f"There are no readings from {listed(silent)}.")
     return Recorded([taken[own] for own in ordered], [values[own] for own in ordered], rounds)
+
+
+def _usable(
+    values: Floats, taken: Integers, rounds: int, settings: schema.Readings, model: Model, remarks: Remarks
+) -> Flags:
+    """Which readings are in time, valid and possible. The others are counted."""
+    least, most = settings.valid or (-math.inf, math.inf)
+    lowest = 0 if isinstance(model, Counts) else -limits.MAGNITUDE
+    kept = np.ones(len(values), dtype=bool)
+    for key, flags, why in [
+        ("late_readings", taken > rounds, f"after round {rounds:,}"),
+        ("invalid_readings", (values < least) | (values > most), "outside readings.valid"),
+        ("impossible_readings", (values < lowest) | (values > limits.MAGNITUDE), "that no sensor could give"),
+    ]:
+        count = int(np.count_nonzero(flags & kept))
+        remarks.skip(key, count, f"Skipped {counted(count, 'reading')} {why}.")
+        kept &= ~flags
+    if not kept.any():
+        raise InputError(
+            f"Every reading in {settings.file} was skipped; they are from {values.min():g} to "
+            f"{values.max():g}. Check readings.valid and model.kind."
+        )
+    if isinstance(model, Bearing) and (np.abs(values[kept]) > 2 * math.tau).mean() > 0.5:
+        raise InputError(
+            f"The bearings in {settings.file} look like degrees. Give radians, anticlockwise from +x."
+        )
+    return kept
+
+
+def _check_pace(span: int, count: int, settings: schema.Readings, remarks: Remarks) -> None:
+    """`count` readings lie within `span` rounds."""
+    if span <= 1000 * count:
+        return
+    if span > MOST_IDLE_ROUNDS and "period" not in settings.model_fields_set:
+        raise InputError(
+            f"{settings.file} spreads {counted(count, 'reading')} over {span:,} rounds. Look for a "
+            "stray time, or set readings.period to a round's length in t: 1e6 for microseconds."
+        )
+    remarks.notes.append("Nearly every round is empty. A longer readings.period would run faster.")
 
 
 def _long(table: Table, roster: Roster, remarks: Remarks) -> tuple[Integers, Integers, Floats]:
