@@ -10,7 +10,7 @@ from emulator.deployment.options import key_option, silence_option, wait_option
 from emulator.options import plugin_option
 
 
-@click.command("agent")
+@click.command("agent", short_help="Be one sensor in a coordinator's run.")
 @click.argument("coordinator")
 @click.option("--name", help="The sensor to be. By default, any that is vacant.")
 @key_option

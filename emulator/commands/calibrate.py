@@ -7,7 +7,7 @@ import click
 from emulator.options import plugin_option, set_option
 
 
-@click.command()
+@click.command("calibrate", short_help="Fit a model to recordings made at known positions.")
 @click.argument("scenario", type=click.Path(path_type=Path))
 @click.option(
     "--truth",

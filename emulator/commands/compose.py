@@ -16,7 +16,7 @@ from emulator.options import (
 LEAST_MEMORY = 32 * 2**20
 
 
-@click.command("compose")
+@click.command("compose", short_help="Write a Compose file with a service for each sensor.")
 @scenario_argument
 @click.option(
     "--out", type=click.Path(path_type=Path), help="A new file to write. By default, standard output."

@@ -9,7 +9,7 @@ from emulator.deployment.options import key_option, silence_option, wait_option
 from emulator.options import running_options, watch_options
 
 
-@click.command("coordinate")
+@click.command("coordinate", short_help="As `run`, with sensors that are started elsewhere.")
 @running_options
 @click.option(
     "--listen", default="", metavar="HOST:PORT", help=f"Where sensors join. By default {EVERYWHERE}."

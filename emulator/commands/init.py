@@ -8,7 +8,7 @@ import click
 from emulator.options import plugin_option, set_option
 
 
-@click.command()
+@click.command("init", short_help="Write a first scenario.")
 @click.argument("example", required=False)
 @click.option(
     "--sensors", type=click.Path(path_type=Path), help="Your table of sensor,x,y or sensor,lat,lon."

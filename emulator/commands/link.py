@@ -7,7 +7,7 @@ from emulator.options import run_option
 DEFAULTS: dict[str, dict[str, float]] = {"loss": {"rate": 0.5}, "delay": {"rounds": 2}}
 
 
-@click.command("link")
+@click.command("link", short_help="Cut, degrade or heal a link of a running network.")
 @click.argument("kind", type=click.Choice(["cut", "loss", "delay", "heal"]))
 @click.argument("a")
 @click.argument("b")

@@ -6,7 +6,7 @@ import click
 from agents.errors import InputError
 
 
-@click.command("report")
+@click.command("report", short_help="Draw a run again, or compare several.")
 @click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RUN...")
 @click.option(
     "--out",
