@@ -216,7 +216,11 @@ def test_live_actions_are_recorded_so_that_the_run_repeats(start, tmp_path):
 
 
 def test_two_runs_at_once_do_not_meet_and_junk_is_dropped(start):
-    first, second = start(six(rounds=150)), start(six(rounds=60, seed=2))
+    # Each launcher is held, so that neither run can end before the test has done its part.
+    first = start(six(rounds=150))
+    first.launcher.send_signal(signal.SIGSTOP)
+    second = start(six(rounds=60, seed=2))
+    second.launcher.send_signal(signal.SIGSTOP)
     with pytest.raises(InputError, match="Several runs"):
         find_run(None)
     sockets = Path(first.family[0].cmdline()[-1])
@@ -232,6 +236,8 @@ def test_two_runs_at_once_do_not_meet_and_junk_is_dropped(start):
         socket.connect(f"ipc://{sockets}/0")
         for frame in junk:
             socket.send(frame)
+    for going in first, second:
+        going.launcher.send_signal(signal.SIGCONT)
     assert second.finish() == run_field(six(rounds=60, seed=2)).result
     result = first.finish()
     assert result["agents"]["s01"]["messages_rejected"] == len(junk)
