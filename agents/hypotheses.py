@@ -31,6 +31,11 @@ class Grid:
         return np.column_stack([x, y, np.full(len(ids), self.height)])
 
 
+def points_of(ids: Integers, grid: Grid | None, listed: Floats | None) -> Floats:
+    """Where these hypotheses are, shape (k, 3). Without a grid, their positions came with them."""
+    return grid.points(ids) if grid else np.asarray(listed).reshape(-1, 3)
+
+
 @dataclass(frozen=True, eq=False)
 class Hypotheses:
     """All of Θ: `points` has shape (m, 3), and `grid` is None where the points were listed."""

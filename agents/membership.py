@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from agents.arrays import Floats, Integers
-from agents.hypotheses import Grid
+from agents.hypotheses import Grid, points_of
 from agents.models import Model
 
 # What a neighbour is, on one hypothesis's tree.
@@ -57,7 +57,7 @@ class Membership:
     @property
     def points(self) -> Floats:
         """The positions of the held hypotheses, shape (k, 3)."""
-        return self.grid.points(self.held) if self.grid else np.asarray(self.listed_points)
+        return points_of(self.held, self.grid, self.listed_points)
 
     def metropolis_weights(self) -> dict[int, float]:
         """A_ij = 1 / (1 + max(d_i, d_j)). With the rest on the diagonal, A is doubly stochastic."""

@@ -5,13 +5,12 @@ python -m benchmarks.sweep [SEEDS]
 
 import csv
 import itertools
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-COMMAND = [sys.executable, "-m", "hypomesh"]
+from benchmarks import harness
+
 SWEEPS = {
     "Seven rules, 20 sensors": {
         "inference.rule": ["tree", "partial", "partial-raw", "geometric", "linear", "gaussian", "central"]
@@ -24,9 +23,7 @@ SHARED = ["--set", "source.at=random", "--set", "network.degree=4"]
 
 
 def timed(*arguments: str | Path) -> float:
-    began = time.perf_counter()
-    subprocess.run([*COMMAND, *arguments, *SHARED], check=True, capture_output=True)
-    return time.perf_counter() - began
+    return harness.timed([*harness.HYPOMESH, *arguments, *SHARED])[0]
 
 
 def sweep(axes: dict[str, list[str]], seeds: int, engine: str) -> tuple[float, list[dict[str, str]]]:

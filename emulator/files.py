@@ -23,13 +23,14 @@ def require_unused(folder: Path) -> None:
         raise InputError(f"{folder} already exists and is not an empty folder. Choose another --out.")
 
 
-def new_folder(wanted: Path | None, stem: str, parent: Path = Path("runs")) -> Path:
+def new_folder(wanted: Path | None, stem: str) -> Path:
     """`wanted` if it is new or empty; without it, a new folder named after `stem` and the time."""
     if wanted is not None:
         require_unused(wanted)
         _make_folder(wanted, "--out")
         return wanted
-    parent.mkdir(parents=True, exist_ok=True)
+    parent = Path("runs")
+    parent.mkdir(exist_ok=True)
     name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
     attempts = itertools.count(2)
     folder = parent / name

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.arrays import Floats, narrow
+from agents.hypotheses import points_of
 from agents.membership import Membership
 from agents.rules.base import Answer, kept_bytes
 from agents.rules.channel import Item
@@ -115,7 +116,7 @@ class Central(ReliableRule):
     def log_belief(self) -> Floats:
         if self.belief is None:
             # Predictions are made afresh: keeping them would take n times the memory of the belief.
-            points = self.grid.points(self.held) if self.grid else np.asarray(self.listed_points)
+            points = points_of(self.held, self.grid, self.listed_points)
             self.belief = np.zeros(len(self.held))
             for model, sums in zip(self.models, self.sums, strict=True):
                 if sums.count:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from agents.arrays import Floats
+from agents.hypotheses import points_of
 from agents.membership import Membership
 from agents.rules.base import Rule
 from agents.wire import is_floats, require
@@ -61,7 +62,7 @@ class Gaussian(Rule):
         return dict.fromkeys(self.neighbours, self.information.astype(np.float32))
 
     def log_belief(self) -> Floats:
-        points = self.grid.points(self.held) if self.grid else np.asarray(self.listed_points)
+        points = points_of(self.held, self.grid, self.listed_points)
         x, y = (points - self.centre).T[:2]
         xx, xy, yy, along_x, along_y = self.information
         belief: Floats = x * (along_x - xx * x / 2 - xy * y) + y * (along_y - yy * y / 2)

@@ -7,6 +7,7 @@ import click
 from agents.errors import InputError
 from emulator.deployment.addresses import COORDINATOR_PORT, Address
 from emulator.deployment.options import key_option, silence_option, wait_option
+from emulator.engines.host import ONE_THREAD
 from emulator.options import plugin_option
 
 
@@ -45,7 +46,7 @@ def command(
         raise InputError(f"Name the coordinator as HOST or HOST:PORT, not {coordinator!r}.")
     addresses = Address.parse(listen), Address.parse(advertise)
     # Before NumPy loads: its threads would not survive the fork, and a sensor has no use for them.
-    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    os.environ.update(ONE_THREAD)
     from agents.plugins import load_plugins
     from emulator.deployment.supervisor import Orders, Supervisor
 

@@ -1,7 +1,6 @@
 """The coordinator's port: sensors that were started elsewhere join here, and are sent home from here."""
 
 import contextlib
-import resource
 import time
 from collections.abc import Collection, Sequence
 
@@ -15,12 +14,12 @@ from agents.wire import encode
 from coordinator.session import Session, some
 from emulator.deployment.addresses import Address, cannot_listen
 from emulator.deployment.liveness import hang_up_after
+from emulator.engines.host import allow_open_files
 from emulator.terminal import printable
 
 FAREWELL_SECONDS = 0.4  # of quiet, in which a sensor that is looking for the port finds it
 LEAST_OPEN_SECONDS = 2.0  # a look-up of our name that began too early takes a second to fail
 EARLY_FAREWELL_SECONDS = 3.0  # bad input can be refused before the sensors have even loaded
-SPARE_FILES = 256
 
 
 class Volunteers:
@@ -80,11 +79,7 @@ class Reception:
 
     def gather(self, names: Sequence[str]) -> Session:
         """Wait for a process for each sensor. That comes before the plan, so a shortage leaves no folder."""
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < (files := len(names) + SPARE_FILES):
-            if 0 <= hard < files:
-                raise RunError(f"{len(names)} connections need more open files. Set ulimit -n {files}.")
-            resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+        allow_open_files(len(names), len(names))
         click.echo(f"Waiting on {self.address} for sensors: {len(names):,} needed.", err=True)
         session = self.session = RemoteSession(self.socket, names, Volunteers(self.wait))
         found = session.muster(names)

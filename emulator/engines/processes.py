@@ -6,8 +6,6 @@ import os
 import resource
 import shutil
 import signal
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,10 +14,10 @@ import zmq
 
 from agents.errors import RunError
 from coordinator.session import Session
+from emulator.engines.host import allow_open_files, start_module
 from emulator.engines.private import private_folder
 
 SENSOR_MEMORY = 6 * 2**20  # with its kernel buffers, before any hypothesis
-ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def open_processes(names: Sequence[str], plugins: Sequence[Path], most_links: int) -> Session:
@@ -30,15 +28,7 @@ def open_processes(names: Sequence[str], plugins: Sequence[Path], most_links: in
 
 
 def check_limits(sensors: int, most_links: int) -> None:
-    files = max(sensors, 3 * most_links) + 256
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= hard < files:
-        raise RunError(
-            f"{sensors} sensors need {files} open files, and the limit is {hard}. "
-            f"Raise it (ulimit -n {files}), or use --engine inline."
-        )
-    if 0 <= soft < files:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    allow_open_files(sensors, max(sensors, 3 * most_links), ", or use --engine inline")
     tasks = 3 * sensors + 64  # ZeroMQ adds two threads to each process
     soft, hard = resource.getrlimit(resource.RLIMIT_NPROC)
     if 0 <= hard < tasks and os.geteuid():
@@ -66,15 +56,7 @@ class LocalFleet:
         self.socket = self.context.socket(zmq.ROUTER)
         self.socket.backlog = sensors + 100
         self.socket.bind(f"ipc://{self.folder}/coordinator")
-        # The nursery finds modules where we do, and not in the working directory.
-        search_path = os.pathsep.join(entry for entry in sys.path if entry)
-        self.nursery = subprocess.Popen(
-            [sys.executable, "-P", "-m", "emulator.engines.nursery", self.folder, *plugins],
-            stdin=subprocess.PIPE,
-            stdout=2,  # a plug-in's print must not mix with results
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": search_path, "PYTHONUNBUFFERED": "1"},
-            start_new_session=True,  # Ctrl-C is for the launcher, which ends the run in order
-        )
+        self.nursery = start_module("emulator.engines.nursery", [self.folder, *plugins])
 
     def launch(self, names: Sequence[str]) -> None:
         assert self.nursery.stdin

@@ -96,7 +96,7 @@ def run(
                 onlooker.started(network, control.folder)
             with phase("rounds"):
                 _drive(steering, control, pace, interruption, onlookers)
-            beliefs = network.beliefs(closing=True)
+            beliefs = network.beliefs(record=True)
 
         interruption.let_finish()
         live.close()

@@ -1,6 +1,6 @@
 """A network of sensors, taken through its rounds block by block."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from agents.blocks import Block, Report
 from agents.errors import InputError
 from agents.links import Event
-from agents.rules import Rule
+from agents.rules import Answer, Rule
 from agents.rules.reliable import from_bits
 from coordinator.assignment import Assignment
 from coordinator.engine import Engine
@@ -99,10 +99,10 @@ class Network:
                 sorted(events, key=lambda line: (line[2].round, line[2].what != "delivered", *line[:2]))
             )
 
-    def beliefs(self, closing: bool = False) -> dict[int, Any]:
-        """Each live sensor's hypotheses and log-beliefs, as they stand."""
+    def beliefs(self, record: bool = False) -> dict[int, Any]:
+        """Each live sensor's hypotheses and log-beliefs, as they stand. `record` keeps its measurements."""
         reports = self._run(self.now + 1, self.now, closing=True)
-        if closing:
+        if record:
             self.observer.add(self.now + 1, reports)
         return {index: report.beliefs for index, report in reports.items()}
 
@@ -137,6 +137,10 @@ class Network:
     def _has_answer(self, sensors: set[int]) -> bool:
         return any(self.observer.ledgers[index].answer for index in sensors)
 
+    def answer_of(self, index: int) -> Answer | None:
+        """What a sensor last reported, unless it has died since."""
+        return self.observer.ledgers[index].answer if index in self.alive_since else None
+
     def status_of(self, index: int) -> str:
         if index in self.alive_since:
             return "ok" if self.alive_since[index] == 1 else "restarted"
@@ -144,9 +148,8 @@ class Network:
 
     def _start_and_crash(self, now: int) -> None:
         down = self.schedule.down_in(now)
-        if down & self.alive_since.keys():
-            self.beliefs(closing=True)  # the last chance to measure them
-            doomed = sorted(down & self.alive_since.keys())
+        if doomed := sorted(down & self.alive_since.keys()):
+            self.beliefs(record=True)  # the last chance to measure them
             self.engine.crash(doomed)
             self._forget(doomed)
         due = sorted(
@@ -157,7 +160,7 @@ class Network:
             self.alive_since |= dict.fromkeys(due, now)
             self._forget(self.engine.lost)
 
-    def _forget(self, sensors: Mapping[int, Any] | list[int]) -> None:
+    def _forget(self, sensors: Iterable[int]) -> None:
         for index in sensors:
             self.alive_since.pop(index, None)
 

@@ -177,7 +177,7 @@ def _agents(network: Network) -> dict[str, Any]:
     held = np.bincount(network.assignment.sensors, minlength=len(world.ids)).tolist()
     agents = {}
     for index, ledger in enumerate(network.observer.ledgers):
-        answer = ledger.answer if index in network.alive_since else None
+        answer = network.answer_of(index)
         messages, _, size = ledger.links.sum(axis=0).tolist()
         agents[world.ids[index]] = {
             "status": network.status_of(index),

@@ -50,7 +50,7 @@ class Steering:
         network, ids, coming = self.network, self.network.world.ids, self.network.now + 1
         agents, links = {}, []
         for i, ledger in enumerate(network.observer.ledgers):
-            answer = ledger.answer if i in network.alive_since else None
+            answer = network.answer_of(i)
             agents[ids[i]] = {
                 "status": network.status_of(i),
                 "pid": network.engine.pid_of(i),

@@ -10,7 +10,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
@@ -18,8 +17,8 @@ from typing import Any
 
 from agents.errors import InputError, RunError
 from agents.plugins import blame_plugins
+from emulator.engines.host import start_module
 from emulator.engines.private import private_folder
-from emulator.engines.processes import ONE_THREAD
 
 Task = tuple[int, tuple[Any, ...]]  # a run's number, and the arguments
 Outcome = tuple[int, Any]  # a run's number, and a value or an error
@@ -70,20 +69,12 @@ class Workers:
 
     def _start(self) -> None:
         ours, theirs = Pipe()
-        module = [sys.executable, "-P", "-m", "emulator.sweep.worker"]
+        # With its sockets in our folder, `hypomesh link` cannot find a run, and so cannot change its faults.
+        variables = {"POLARS_MAX_THREADS": "1", "TMPDIR": str(self.folder)}
         with theirs:
-            self.processes[ours] = subprocess.Popen(
-                [*module, str(theirs.fileno()), self.folder, *self.plugins],
-                stdin=subprocess.PIPE,
-                stdout=2,
-                pass_fds=[theirs.fileno()],
-                env=os.environ
-                | ONE_THREAD
-                | {"POLARS_MAX_THREADS": "1", "PYTHONUNBUFFERED": "1"}
-                | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-                # There `hypomesh link` cannot find a run, and so cannot change its faults.
-                | {"TMPDIR": str(self.folder)},
-                start_new_session=True,
+            arguments: list[str | Path] = [str(theirs.fileno()), self.folder, *self.plugins]
+            self.processes[ours] = start_module(
+                "emulator.sweep.worker", arguments, variables, [theirs.fileno()]
             )
 
     def _receive(self, pipe: Connection) -> Any:

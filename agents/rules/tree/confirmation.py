@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.arrays import Flags, Floats, Integers, narrow
-from agents.hypotheses import Grid
+from agents.hypotheses import Grid, points_of
 from agents.models import Likelihood
 from agents.rules.base import Answer, kept_bytes
 from agents.rules.channel import Item
@@ -141,8 +141,7 @@ class Confirmation:
         question, mine = self.question, self.unchecked
         evidence = np.empty(0)
         if len(question.ids):
-            points = grid.points(question.ids) if grid else np.asarray(question.points).reshape(-1, 3)
-            evidence = likelihood.evidence(points)
+            evidence = likelihood.evidence(points_of(question.ids, grid, question.points))
         candidates = Candidates(held[mine], -summed[mine], None if listed is None else listed[mine], NO_MASS)
         marks = 0
         if question.census:
