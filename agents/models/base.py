@@ -148,18 +148,18 @@ class Model(Named, ABC):
             static += self.spread(points, cell)
         return Prediction(self.expected(points), np.square(self.noise(points)), static)
 
-    def draw_level(self, source: Floats, random: np.random.Generator) -> float:
+    def draw_level(self, source: Floats, random: "np.random.Generator") -> float:
         """The value that this sensor's readings scatter around for a whole run: g plus its constant error."""
         return float(random.normal(self.expected(source[None])[0], self.sigma_static))
 
-    def sample(self, source: Floats, level: float, random: np.random.Generator, count: int) -> Floats:
+    def sample(self, source: Floats, level: float, random: "np.random.Generator", count: int) -> Floats:
         return random.normal(level, self.noise(source[None])[0], count)
 
     @property
     def level_prior(self) -> Prior:
         return normal(self.sigma_shared)
 
-    def draw_shared(self, random: np.random.Generator) -> float:
+    def draw_shared(self, random: "np.random.Generator") -> float:
         """A level, less the model's."""
         return float(random.normal(0.0, self.sigma_shared))
 

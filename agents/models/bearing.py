@@ -51,7 +51,7 @@ class Bearing(Model):
         spread: Floats = np.minimum(cell * cell / 12 / np.maximum(squared, 1e-24), UNIFORM_ANGLE_VARIANCE)
         return spread
 
-    def sample(self, source: Floats, level: float, random: np.random.Generator, count: int) -> Floats:
+    def sample(self, source: Floats, level: float, random: "np.random.Generator", count: int) -> Floats:
         return self.difference(super().sample(source, level, random, count), 0.0)
 
     def new_sums(self) -> Sums:

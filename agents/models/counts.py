@@ -59,7 +59,7 @@ class Counts(Radial):
     def level_prior(self) -> Prior:
         return log_normal(self.sigma_shared)
 
-    def draw_shared(self, random: np.random.Generator) -> float:
+    def draw_shared(self, random: "np.random.Generator") -> float:
         return math.expm1(super().draw_shared(random))
 
     def at_level(self, level: float) -> Self:
@@ -86,11 +86,11 @@ class Counts(Radial):
         rate, variance, static = super().predict(points, cell)
         return Prediction(rate, variance, static + np.square(self.sigma_gain * rate))
 
-    def draw_level(self, source: Floats, random: np.random.Generator) -> float:
+    def draw_level(self, source: Floats, random: "np.random.Generator") -> float:
         rate, _, static = (float(part[0]) for part in self.predict(source[None]))
         return float(random.gamma(rate * rate / static, static / rate)) if static else rate
 
-    def sample(self, source: Floats, level: float, random: np.random.Generator, count: int) -> Floats:
+    def sample(self, source: Floats, level: float, random: "np.random.Generator", count: int) -> Floats:
         return random.poisson(level, count).astype(float)
 
     def score(self, sums: Sums, prediction: Prediction) -> Floats:

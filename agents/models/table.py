@@ -97,7 +97,7 @@ class DiscreteTable(Table):
     def predict(self, points: Floats, cell: float = 0.0) -> Prediction:
         return OutcomePrediction(*super().predict(points)).of(self.rows[_ids(points)])
 
-    def sample(self, source: Floats, level: float, random: np.random.Generator, count: int) -> Floats:
+    def sample(self, source: Floats, level: float, random: "np.random.Generator", count: int) -> Floats:
         return random.choice(self.outcomes, count, p=self.rows[_ids(source[None])[0]])
 
     def new_sums(self) -> Sums:

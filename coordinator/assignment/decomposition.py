@@ -1,6 +1,5 @@
 """The default solver. Only capacity ties the hypotheses together, so price it and treat them one by one."""
 
-import networkx as nx
 import numpy as np
 
 from agents.errors import InputError
@@ -14,6 +13,7 @@ from coordinator.assignment.prices import find_prices
 from coordinator.assignment.problem import Assignment, Progress
 from coordinator.assignment.spread import spread
 from coordinator.assignment.tiling import Tiling
+from coordinator.graph import connected_parts
 
 SMALL_NETWORK = 32  # up to here, every sensor is tried for every hypothesis
 SMALL_PROBLEM = 64, 1500  # and up to this many sensors, if there are no more hypotheses than this
@@ -41,7 +41,8 @@ def _search(tiling: Tiling, progress: Progress) -> Assignment:
     width = int(np.clip(CANDIDATES_PER_HOLDER * holders, FEWEST_CANDIDATES, MOST_CANDIDATES))
     small = n <= SMALL_NETWORK or (n <= SMALL_PROBLEM[0] and m <= SMALL_PROBLEM[1])
     width = n if small else width
-    everything = objective.fills_capacity and problem.room.min() == m and nx.is_connected(problem.graph)
+    fits = objective.fills_capacity and problem.room.min() == m
+    everything = fits and len(connected_parts(problem.neighbours)) == 1
     _require_memory(tiling, 0 if everything else width)
     if everything:
         return Assignment(np.arange(m + 1) * n, np.tile(np.arange(n), m))

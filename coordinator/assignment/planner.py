@@ -3,8 +3,6 @@
 from dataclasses import replace
 
 from agents.errors import InputError, RunError
-from coordinator.assignment.compact import compact_mps, solve_compact
-from coordinator.assignment.decomposition import decompose
 from coordinator.assignment.information import Information
 from coordinator.assignment.objective import Objective
 from coordinator.assignment.problem import Assignment, Problem, Progress
@@ -22,6 +20,10 @@ def assign(
     progress: Progress = lambda done: None,
 ) -> Assignment:
     """Choose the holders of every hypothesis. Only the solver `milp` looks at `time_limit`, in seconds."""
+    # Most rules need no plan, and so no solver.
+    from coordinator.assignment.compact import solve_compact
+    from coordinator.assignment.decomposition import decompose
+
     if solver not in ("auto", "milp"):
         raise InputError(f"There is no solver '{solver}'. Choose from auto, milp.")
     goal = Objective.named(objective)(problem)
@@ -49,6 +51,8 @@ def value_of(problem: Problem, assignment: Assignment, objective: str = Informat
 
 def mps(problem: Problem, objective: str) -> bytes:
     """The programme that the solver `milp` would solve, as an MPS file."""
+    from coordinator.assignment.compact import compact_mps
+
     return compact_mps(Objective.named(objective)(problem))
 
 

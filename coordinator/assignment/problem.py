@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import networkx as nx
 import numpy as np
 
 from agents.arrays import Flags, Floats, Integers
 from agents.hypotheses import Hypotheses
 from agents.models import Model
+from coordinator.graph import Neighbours, neighbours_of
 
 Progress = Callable[[float], None]  # is told the share of the planning that is done
 
@@ -49,16 +49,9 @@ class Problem:
         return adjacent
 
     @cached_property
-    def neighbours(self) -> list[list[int]]:
+    def neighbours(self) -> Neighbours:
         """Each sensor's neighbours over the usable links."""
-        return [list(self.graph[sensor]) for sensor in self.graph]
-
-    @cached_property
-    def graph(self) -> nx.Graph:
-        """The sensors and the usable links."""
-        graph = nx.empty_graph(len(self.models))
-        graph.add_edges_from(self.usable_links.tolist())
-        return graph
+        return neighbours_of(range(len(self.models)), self.usable_links.tolist())
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ def spread(problem: Problem, assignment: Assignment, cells: Integers, capacity: 
     room = [int(most - cells[own].sum()) for most, own in zip(capacity, held, strict=True)]
     hopeful, least = [True] * len(held), cells.min()
     while any(hopeful):
-        for sensor, neighbours in enumerate(problem.neighbours):
+        for sensor, neighbours in problem.neighbours.items():
             asks, hopeful[sensor] = hopeful[sensor], False
             if not asks or room[sensor] < least:
                 continue

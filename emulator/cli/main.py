@@ -35,7 +35,7 @@ def hypomesh() -> None:
 def main() -> None:
     # Imports, and then the sensors of a large network, make many objects and little garbage. By default the
     # collector would go through them all again and again, and once more at exit.
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     try:
         with blame_plugins():

@@ -2,7 +2,6 @@
 
 from agents.errors import InputError
 from agents.rules import Rule
-from agents.runtime.memory import free_memory_in_process
 from agents.wording import nearest_or_all, shown
 from coordinator.assignment import Assignment, Progress
 from coordinator.control.backbone import Backbone
@@ -57,6 +56,8 @@ class Blueprint:
         self.neighbours = [sorted(self.backbone.graph[index]) for index in range(len(world.ids))]
 
     def _require_room_for_all(self) -> None:
+        from agents.runtime.memory import free_memory_in_process
+
         sensors, hypotheses = len(self.world.ids), len(self.world.hypotheses)
         needed = sensors * hypotheses * BYTES_A_BELIEF
         if needed > (free := free_memory_in_process()):

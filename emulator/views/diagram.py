@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-import networkx as nx
 import numpy as np
 
 from agents.arrays import Floats
@@ -12,6 +11,8 @@ MOST_SPRUNG = 300  # sensors; more stand in a circle
 
 def sensor_spots(count: int, links: Iterable[Sequence[int]]) -> Floats:
     """Shape (count, 2), within ±1."""
+    import networkx as nx
+
     graph = nx.empty_graph(count)
     graph.add_edges_from(links)
     spots = nx.circular_layout(graph)

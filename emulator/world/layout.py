@@ -15,7 +15,7 @@ from emulator.scenario.loading import REFERENCE_FIELD
 from emulator.scenario.schema import LikelihoodKeys, Network
 from emulator.world import topology
 from emulator.world.area import bounds, complete_area, make_hypotheses, on_the_ground
-from emulator.world.graphs import Graph, named_graph
+from emulator.world.graphs import Graph
 from emulator.world.projection import Projection
 from emulator.world.propagation import delivery_ratios, with_radio_range
 from emulator.world.remarks import Remarks
@@ -106,7 +106,11 @@ def _given_graph(
             "Links by distance go both ways. network.directed needs network.kind or network.file."
         )
     names = names or SensorNames(generated_ids(scenario.sensors.count or REFERENCE_FIELD["sensors"]["count"]))
-    return names, named_graph(network, len(names.ids), scenario.seed) if network.kind else None
+    if not network.kind:
+        return names, None
+    from emulator.world.named_graphs import named_graph
+
+    return names, named_graph(network, len(names.ids), scenario.seed)
 
 
 def _require_connected(

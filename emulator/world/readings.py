@@ -86,7 +86,7 @@ class Simulated(Readings):
             )
         return latest[1]
 
-    def _draw(self, sensor: int, random: np.random.Generator) -> Floats:
+    def _draw(self, sensor: int, random: "np.random.Generator") -> Floats:
         model, constant = self.models[sensor], Stream.LEVEL.random(self.seed, sensor)
         heard = [
             (model.at_level(level) if level else model, source)

@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
-
 from agents.adversary import Forgery
 from agents.errors import InputError
 from agents.links.faults import Bandwidth, Burst, Cut, Delay, Duplicate, Flap, LinkFault, Loss
 from agents.wording import did_you_mean, shown
+from coordinator.graph import connected_parts, neighbours_of
 from emulator.scenario.faults import Fault
 from emulator.world import World
 from emulator.world.forging import forgery_of
@@ -101,17 +100,27 @@ class Schedule:
 
     def parts(self, live: Collection[int], first: int, last: int) -> list[set[int]]:
         """The live sensors, split by the links that pass nothing, one way or both, from `first` to `last`."""
-        return list(nx.connected_components(self._passable(nx.Graph, live, first, last)))
+        shut = self._shut(first, last)
+        links = ((i, j) for i, j in self._among(live) if (i, j) not in shut and (j, i) not in shut)
+        return connected_parts(neighbours_of(live, links))
 
     def circuits(self, live: Collection[int], now: int) -> list[set[int]]:
         """The live sensors, split so that within a set each can reach every other, if only the long way."""
-        return list(nx.strongly_connected_components(self._passable(nx.DiGraph, live, now, now)))
+        passable = set(self._among(live)) - self._shut(now, now)
+        if all((j, i) in passable for i, j in passable):
+            return connected_parts(neighbours_of(live, passable))
+        import networkx as nx
 
-    def _passable(self, kind: type[nx.Graph], live: Collection[int], first: int, last: int) -> nx.Graph:
-        graph = kind(self.directions)
+        graph = nx.DiGraph(list(passable))
         graph.add_nodes_from(live)
-        graph.remove_edges_from(d for d, faults in self.on_link.items() if _blocked(faults, first, last))
-        return graph.subgraph(live)
+        return list(nx.strongly_connected_components(graph))
+
+    def _among(self, live: Collection[int]) -> list[Direction]:
+        sensors = set(live)
+        return [(i, j) for i, j in self.directions if i in sensors and j in sensors]
+
+    def _shut(self, first: int, last: int) -> set[Direction]:
+        return {direction for direction, faults in self.on_link.items() if _blocked(faults, first, last)}
 
     def _add(self, fault: Fault) -> None:
         if fault.first > self.horizon:

@@ -13,5 +13,5 @@ class Stream(IntEnum):
     GRAPH = 121
     PHASES = 122
 
-    def random(self, seed: int, *keys: int) -> np.random.Generator:
+    def random(self, seed: int, *keys: int) -> "np.random.Generator":
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self.value, *keys)))

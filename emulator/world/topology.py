@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
-import networkx as nx
 import numpy as np
 
 from agents.arrays import Floats, Integers
 from agents.errors import InputError
+from coordinator.graph import connected_parts, neighbours_of
 from emulator.scenario import limits
 
 PAIRS_AT_ONCE = 1_000_000
@@ -21,15 +21,21 @@ def tidy(pairs: Integers) -> Integers:
 
 
 def spanning_tree(positions: Floats) -> tuple[Integers, float]:
-    """The minimum spanning tree, and the length of its longest link."""
+    """The minimum spanning tree, by Kruskal's method, and the length of its longest link."""
     pairs = _short_pairs(positions[:, :2])
     lengths = np.hypot(*(positions[pairs[:, 0], :2] - positions[pairs[:, 1], :2]).T)
-    graph = nx.Graph()
-    graph.add_weighted_edges_from(zip(*pairs.T.tolist(), lengths.tolist(), strict=True))
-    tree = np.array([(i, j, link["weight"]) for i, j, link in nx.minimum_spanning_edges(graph)]).reshape(
-        -1, 3
-    )
-    return tree[:, :2].astype(np.int64), float(tree[:, 2].max(initial=0))
+    # Of equal lengths, as on a lattice, the link of the sensor that is listed sooner is taken.
+    listed = np.unique(pairs, return_index=True)[1]
+    order = np.lexsort((listed[pairs].min(axis=1), lengths))
+    groups, taken = [[sensor] for sensor in range(len(positions))], []
+    for link, (i, j) in zip(order.tolist(), pairs[order].tolist(), strict=True):
+        if groups[i] is not groups[j]:
+            small, large = sorted((groups[i], groups[j]), key=len)
+            large += small
+            for sensor in small:
+                groups[sensor] = large
+            taken.append(link)
+    return pairs[taken], float(lengths[taken].max(initial=0))
 
 
 def _short_pairs(places: Floats) -> Integers:
@@ -86,9 +92,8 @@ def by_degree(positions: Floats, degree: float) -> Integers:
 
 def cut_off(count: int, links: Integers) -> Integers:
     """The sensors outside the largest connected part."""
-    graph = nx.empty_graph(count)
-    graph.add_edges_from(links.tolist())
-    return np.setdiff1d(np.arange(count), list(max(nx.connected_components(graph), key=len)))
+    largest = max(connected_parts(neighbours_of(range(count), links.tolist())), key=len)
+    return np.array([sensor for sensor in range(count) if sensor not in largest], int)
 
 
 def _distances(some: Floats, others: Floats) -> Floats:

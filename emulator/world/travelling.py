@@ -59,7 +59,7 @@ class Travelling(Simulated):
         return values if model.POISSON and not model.reach else np.where(heard, values, np.nan)
 
 
-def _along(model: Model, points: Floats, error: float, random: np.random.Generator) -> Floats:
+def _along(model: Model, points: Floats, error: float, random: "np.random.Generator") -> Floats:
     """One reading for each point, with a constant error of so many standard deviations."""
     mean, variance, static = model.predict(points)
     levels = mean + error * np.sqrt(static)

@@ -24,13 +24,22 @@ def test_the_reference_field():
     assert (world.models[0].sigma, world.models[0].sigma_per_metre) == (1, 0.1)
 
 
-def test_a_simulated_world_imports_nothing_heavy():
+def test_a_simulated_run_imports_nothing_heavy(tmp_path):
     code = (
-        "import sys, emulator.results.assessment, emulator.scenario.tables;"
-        "import emulator.scenario as s, emulator.world as w;"
-        "w.build_world(s.load_scenario()); print({'polars', 'scipy', 'pyproj'} & set(sys.modules))"
+        "import sys, hypomesh; hypomesh.run(None, {'inference.rule': 'gateway'}, engine='inline', out='run');"
+        "print({'polars', 'scipy', 'pyproj', 'networkx', 'highspy'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path).strip() == "set()"
+
+
+@pytest.mark.parametrize("side", [5, 17])
+def test_the_spanning_tree_of_a_lattice_breaks_ties_as_networkx_does(side):
+    positions = np.random.default_rng(0).permutation(np.indices((side, side)).reshape(2, -1).T).astype(float)
+    graph = nx.Graph()
+    for i, j in topology._short_pairs(positions).tolist():
+        graph.add_edge(i, j, weight=math.dist(positions[i], positions[j]))
+    tree = {tuple(sorted(edge)) for edge in nx.minimum_spanning_tree(graph).edges}
+    assert set(map(tuple, topology.spanning_tree(positions)[0].tolist())) == tree
 
 
 @given(st.integers(1, 30), st.floats(0.5, 12), st.floats(0.05, 0.8), st.integers(0, 999))
