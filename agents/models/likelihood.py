@@ -26,21 +26,21 @@ class Likelihood:
         With no constant error, readings are independent, so the new ones are scored alone and then forgotten.
         One Gaussian reading gives −½ (log σ² + (z − g)² / σ²).
         """
-        sums, (mean, variance, static) = self.sums, self.prediction
+        sums, prediction = self.sums, self.prediction
         if self.kept is None:
             kind = type(self.model)
             is_gaussian = all(
                 getattr(kind, name) is getattr(Model, name) for name in ("score", "difference", "new_sums")
             )
-            self.is_plain = is_gaussian and not (self.model.sigma_shared or static.any())
-            self.kept = np.log(variance) if self.is_plain else np.zeros(len(mean))
+            self.is_plain = is_gaussian and not (self.model.sigma_shared or prediction.static.any())
+            self.kept = np.log(prediction.variance) if self.is_plain else np.zeros(len(prediction.mean))
         if not self.is_plain:
             before, self.kept = self.kept, self.total()
             return self.kept - before
         if sums.count == 1:
-            fresh = mean - sums.mean
+            fresh = prediction.mean - sums.mean
             fresh *= fresh
-            fresh /= variance
+            fresh /= prediction.variance
             fresh += self.kept
             fresh *= MINUS_HALF
         else:

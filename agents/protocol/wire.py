@@ -1,7 +1,7 @@
 """Messages as bytes: msgpack, with NumPy arrays as extension types."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import msgpack
@@ -14,6 +14,7 @@ _TYPES = [
     np.dtype(name)
     for name in ("<f4", "<f8", "<f2", "u1", "<u2", "<u4", "<u8", "i1", "<i2", "<i4", "<i8", "?")
 ]
+_TYPE_OF = dict(enumerate(_TYPES))
 _CODES = {dtype: code for code, dtype in enumerate(_TYPES)}
 _SHAPED = 64  # [shape, flat array]
 
@@ -28,17 +29,13 @@ def _pack_numpy(value: Any) -> Any:
     return msgpack.ExtType(_SHAPED, encode([value.shape, value.ravel()]))
 
 
-def _unpack_numpy(code: int, data: bytes) -> Any:
-    if code == _SHAPED:
-        shape, flat = msgpack.unpackb(data, ext_hook=_unpack_flat)
-        return flat.reshape(shape)
-    return _unpack_flat(code, data)
-
-
-def _unpack_flat(code: int, data: bytes) -> Any:
-    if not 0 <= code < len(_TYPES):
+def _unpack_numpy(code: int, data: bytes, shaped: bool = True) -> Any:
+    if code in _TYPE_OF:
+        return np.frombuffer(data, _TYPE_OF[code])
+    if code != _SHAPED or not shaped:
         raise ValueError(f"unknown array type {code}")
-    return np.frombuffer(data, _TYPES[code])
+    shape, flat = msgpack.unpackb(data, ext_hook=partial(_unpack_numpy, shaped=False))
+    return flat.reshape(shape)
 
 
 @lru_cache(maxsize=64)

@@ -43,14 +43,14 @@ class Inline:
             sensors[index].begin(block)
         reports = {}
         try:
-            agenda = Agenda(block.first, block.last, chances)
+            agenda, cued = Agenda(block.first, block.last, chances), block.cued
             every_round = ((now, blocks) for now in range(block.first, block.last + 1))
-            for now, due in chain([next(every_round)], agenda) if block.cued else every_round:
+            for now, due in chain([next(every_round)], agenda) if cued else every_round:
                 sent = {}
                 for index in due:
                     sensor = sensors[index]
                     sent[index] = outgoing = sensor.step(now)
-                    if block.cued:
+                    if cued:
                         agenda.note(index, sensor.next_round(), filter(outgoing.get, outgoing), sensor.done)
                 self.decoded.clear()
                 for sender, outgoing in sent.items():

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from agents.membership import Membership
 from agents.parameters import Within
 from agents.rules.base import Rule
 
-NEGLIGIBLE = np.array(-60.0)
+NEGLIGIBLE = -60.0  # a million terms this small add nothing to 1
+FLOOR = np.array(NEGLIGIBLE)  # NumPy would convert a float in every call
+SINGLE = np.dtype(np.float32)
 
 
 class Pooling(Rule):
@@ -29,18 +32,22 @@ class Pooling(Rule):
 
     def receive(self, neighbour: int, message: Any) -> None:
         # `is_floats`, written out: this runs for every message.
-        if type(message) is not np.ndarray or message.shape != self.held.shape or message.dtype.kind != "f":
+        is_vector = type(message) is np.ndarray and message.ndim == 1 and len(message) == len(self.held)
+        if not (is_vector and (message.dtype is SINGLE or message.dtype.kind == "f")):
             raise MalformedMessage("not a belief")
         self.inbox[neighbour] = message
 
     def step(self, now: int) -> dict[int, Any]:
         belief = self.update()
         self.best = best = int(belief.argmax())
-        belief -= belief.item(best)
-        # The exponential is slow where it underflows, and such terms add nothing.
-        belief -= math.log(np.add.reduce(np.exp(np.maximum(belief, NEGLIGIBLE))))
+        belief = belief - belief[best, ...]
+        belief[best] = NEGLIGIBLE
+        has_rivals = belief.item(belief.argmax()) > NEGLIGIBLE
+        belief[best] = 0.0
+        if has_rivals:  # the exponential is slow where it underflows
+            belief -= math.log(np.add.reduce(np.exp(np.maximum(belief, FLOOR))))
         self.belief = belief
-        return dict.fromkeys(self.neighbours, self.shared().astype(np.float32))
+        return dict.fromkeys(self.neighbours, self.shared().astype(SINGLE))
 
     @abstractmethod
     def update(self) -> Floats:
@@ -53,7 +60,13 @@ class Pooling(Rule):
         return self.belief
 
     def answer(self) -> Answer:
-        return Answer(self.best, math.exp(self.belief.item(self.best)))
+        log_probability = self.belief.item(self.best)
+        return Answer(self.best, math.exp(log_probability)) if log_probability else _certain(self.best)
+
+
+@lru_cache(maxsize=256)
+def _certain(hypothesis: int) -> Answer:
+    return Answer(hypothesis, 1.0)
 
 
 class Averaging(Pooling):
@@ -87,7 +100,8 @@ class Geometric(Averaging):
 
     def update(self) -> Floats:
         weights, beliefs = self.gathered(self.belief)
-        pooled: Floats = weights.dot(beliefs) + self.likelihood.fresh()
+        pooled: Floats = weights.dot(beliefs)
+        pooled += self.likelihood.fresh()
         return pooled
 
 
