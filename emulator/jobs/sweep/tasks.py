@@ -46,7 +46,8 @@ def check(site: Site, scenario: Scenario) -> str | None:
         plan(world)  # which only reads and checks the file
         return None
     models = [(model.name, asdict(model)) for model in world.models]
-    digest = hashlib.sha256(repr((models, world.ids, world.hypotheses.grid, scenario.assignment)).encode())
+    problem = models, world.ids, world.hypotheses.grid, scenario.assignment, scenario.motion
+    digest = hashlib.sha256(repr(problem).encode())
     for array in world.hypotheses.points, world.links, world.capacity:
         digest.update(array.tobytes())
     return digest.hexdigest()

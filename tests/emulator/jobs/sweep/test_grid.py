@@ -5,6 +5,7 @@ import pytest
 import hypomesh
 from emulator.jobs.sweep.description import describe, parse_settings
 from emulator.jobs.sweep.grid import expand
+from tests.fields import field
 from tests.scripts import EXAMPLES, write
 
 
@@ -100,3 +101,10 @@ def test_running_a_sweep_file_says_what_it_is():
         hypomesh.InputError, match=r"is a sweep and not a scenario.*hypomesh sweep .*loss\.toml"
     ):
         hypomesh.run(EXAMPLES / "loss.toml")
+
+
+def test_runs_with_other_steps_do_not_share_a_plan():
+    walking = field(sensors=5, rounds=120, assignment={}, motion={"window": 40})
+    swept = hypomesh.sweep(walking, vary={"motion.step": [1, 8]}, seeds=1, jobs=1, progress=False).runs
+    alone = [hypomesh.run(walking, {"motion.step": step}, engine="inline").result for step in (1, 8)]
+    assert swept["bytes"].to_list() == [result["bytes"] for result in alone]
