@@ -226,5 +226,6 @@ def _paths(files: Files) -> list[Path]:
 
 def _source(scenario: ScenarioLike) -> Path | Mapping[str, Any] | None:
     if isinstance(scenario, Scenario):
-        return scenario.model_dump(by_alias=True, exclude_none=True)
+        # A default must stay unstated: under [motion], readings.period is chosen only if it is not given.
+        return scenario.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
     return scenario if scenario is None or isinstance(scenario, Mapping) else _path(scenario)

@@ -104,6 +104,8 @@ def compare(
         as_run = {
             "radio": radio,
             "network": common.network,
+            "readings": common.readings,
+            "motion": common.motion,
             "inference": scenario.inference.model_copy(update=tables),
         }
         save_scenario(scenario.model_copy(update=as_run), folder)

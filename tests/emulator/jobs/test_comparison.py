@@ -6,6 +6,7 @@ import pytest
 import hypomesh
 from emulator.jobs.comparison import trials
 from emulator.results.architectures import Architecture, Death, choose
+from tests import hall
 from tests.fields import field, run_field, world_of
 from tests.fields import hypomesh as command
 
@@ -154,3 +155,16 @@ def test_a_track_is_compared_by_all_its_windows(line):
     for each in hypomesh.compare(line, tracking, jobs=1).architectures.values():
         assert each.row()["error"] == each.result["track"]["error_mean"] != each.result["error"]
         assert each.fatal == ([each.sink] if each.sink else [])
+
+
+def test_a_tracked_log_keeps_its_chosen_period_when_loaded_or_saved(tmp_path):
+    (tmp_path / "log.csv").write_text("\n".join(hall.lines(hall.rows(seconds=range(3)))))
+    settings = hall.TRACKING | {"readings.file": tmp_path / "log.csv", "inference.rule": "gateway"}
+    direct = hypomesh.run(hall.document(tmp_path), settings, engine="inline").result
+    loaded = hypomesh.load_scenario(hall.document(tmp_path), settings)
+    assert direct["track"]["window_rounds"] > 1
+    assert hypomesh.run(loaded, engine="inline").result == direct
+    compared = hypomesh.compare(loaded, out=tmp_path / "out", jobs=1)
+    again = hypomesh.run(compared.folder / "scenario.toml", engine="inline").result
+    assert again["track"] == direct["track"]
+    assert again["bytes"] == compared.architectures["gateway"].result["bytes"]
