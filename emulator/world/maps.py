@@ -44,17 +44,18 @@ def read_maps(path: Path, field: FieldLayout, unit: str | None, remarks: Remarks
     doubt = read_numbers(table, "doubt") if "doubt" in table else np.ones(len(table))
     if "doubt" in table:
         table.refuse((doubt < 1) | (doubt > 100), "doubt", "It multiplies sigma_static: write 1 to 100.")
+    found = [field.names.find(name) for name in names]
+    sensors = np.array([len(field.ids) if at is None else at for at in found])[which]
     charts, origins = {}, _origins(field)
-    for name, rows in zip(names, positions_of(which, len(names)), strict=True):
-        if (sensor := field.names.find(name)) is None or sensor < 0:
+    for sensor, rows in enumerate(positions_of(sensors, len(field.ids) + 1)[:-1]):
+        if not len(rows):
             continue
         rows = rows[np.lexsort(places[rows].T)]
-        chart = _on_a_grid(places[rows] + origins[sensor], departure[rows], doubt[rows])
-        if not chart or sensor in charts:
+        if not (chart := _on_a_grid(places[rows] + origins[sensor], departure[rows], doubt[rows])):
             table.fail(
                 rows.min(),
-                f"the map of {shown(name)} is not one regular grid. Give a row for each pair of evenly "
-                f"spaced x and y, with 2 to {MOST_ALONG:,} of each.",
+                f"the map of {shown(field.ids[sensor])} is not one regular grid. Give a row for each pair of "
+                f"evenly spaced x and y, with 2 to {MOST_ALONG:,} of each.",
             )
         charts[sensor] = chart
     if not charts:

@@ -10,7 +10,7 @@ from emulator.cli.options import plugin_option, set_option
 
 
 @click.command("select")
-@click.argument("problem", type=click.Path(path_type=Path))
+@click.argument("problem", required=False, type=click.Path(path_type=Path))
 @click.option("-k", type=int, required=True, metavar="K", help="How many observations to choose.")
 @click.option(
     "--criterion",
@@ -31,12 +31,16 @@ from emulator.cli.options import plugin_option, set_option
 @set_option
 @plugin_option
 def command(
-    problem: Path, guess: str | None, settings: tuple[str, ...], plugins: tuple[Path, ...], **options: Any
+    problem: Path | None,
+    guess: str | None,
+    settings: tuple[str, ...],
+    plugins: tuple[Path, ...],
+    **options: Any,
 ) -> None:
     """Choose the K most informative observations.
 
-    PROBLEM is a scenario, or an .npz file with the arrays Z, h, sigma, mean and cov. The choice, its Van
-    Trees bound and its guarantee are printed as JSON.
+    PROBLEM is a scenario, by default the built-in field, or an .npz file with the arrays Z, h, sigma, mean
+    and cov. The choice, its Van Trees bound and its guarantee are printed as JSON.
     """
     import json
 

@@ -59,9 +59,8 @@ class Trial:
     def distances(self, hypotheses: Integers) -> Floats:
         """For (rounds, sensors) hypotheses, the horizontal metres from the source. NaN for a negative one."""
         if not self.has_metres:
-            raise InputError(
-                "An error in metres needs a true source that is a place. Draw `correct` instead."
-            )
+            cure = "Draw `correct` instead" if self._world.truths else "Give source.at one place"
+            raise InputError(f"An error in metres needs a true source that is a place. {cure}.")
         offsets = (
             self.run.hypotheses.points[hypotheses.clip(0), :2] - self._sources[: len(hypotheses), None, :2]
         )

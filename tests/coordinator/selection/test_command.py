@@ -60,6 +60,10 @@ def test_a_scenario_gives_the_sensors_that_a_run_would_use(tmp_path):
     assert sensing_sensors(world) == sorted(plain.greedy(3))
 
 
+def test_without_a_problem_it_chooses_from_the_built_in_field():
+    assert len(set(json.loads(hypomesh_select("-k", 3).stdout)["sensors"])) == 3
+
+
 def test_every_sensor_senses_by_default_and_no_more_can():
     world = build_world(load_scenario())
     assert sensing_sensors(world) == list(range(20))

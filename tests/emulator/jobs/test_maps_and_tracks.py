@@ -107,6 +107,42 @@ def test_a_map_with_a_hole_is_refused(surveyed, tmp_path):
         build_world(load_scenario(surveyed[1], {"model.file": holed}))
 
 
+def test_a_sensors_rows_may_spell_its_name_in_any_case(surveyed, tmp_path):
+    text = surveyed[1].with_name("maps.csv").read_text()
+    mixed = {"model.file": write(tmp_path, "maps.csv", text.replace("s0,", "S0,", 3))}
+    clean, respelt = (build_world(load_scenario(surveyed[1], each)).models for each in ({}, mixed))
+    assert respelt == clean
+
+
+def test_maps_of_ranges_learn_the_detours_that_the_law_cannot(tmp_path, monkeypatch):
+    random = np.random.default_rng(3)
+
+    def ranges_from(place):
+        detours = np.sin(place[0] / 2.5 + 2 * np.arange(5)) * np.cos(place[1] / 2.5 + np.arange(5))
+        ranges = np.linalg.norm(POSITIONS - place, axis=1) + 2 + 1.5 * detours + random.normal(0, 0.1, (6, 5))
+        return "t,s0,s1,s2,s3,s4\n" + "".join(
+            f"{t},{','.join(map(str, row))}\n" for t, row in enumerate(ranges)
+        )
+
+    places = (np.indices((6, 6)).reshape(2, -1).T * 2.2 + 0.5).round(1)
+    for run, place in enumerate(places):
+        write(tmp_path / "readings", f"p{run}.csv", ranges_from(place))
+    truth = "run,x,y\n" + "".join(f"p{run},{x},{y}\n" for run, (x, y) in enumerate(places))
+    monkeypatch.setattr(procedure, "MOST_FOLDS", 5)
+    found = hypomesh.calibrate(
+        room(tmp_path), write(tmp_path, "truth.csv", truth), None, {"model.kind": "range"}, maps=True
+    )
+    assert "The maps beat the law" in found.summary()
+    saved = found.save(tmp_path / "out")
+    assert load_scenario(saved).model.kind == "range-map"
+    unseen = {
+        "readings.file": write(tmp_path, "log.csv", ranges_from([8.25, 3.75])),
+        "source.at": [8.25, 3.75],
+    }
+    result = hypomesh.run(saved, unseen, engine="inline").result
+    assert result["finding"] == "source" and result["error"] == 0
+
+
 def test_a_track_gives_the_model_and_the_step(tmp_path):
     random = np.random.default_rng(6)
     corners = np.abs((6 + random.normal(0, 0.7, (61, 2)).cumsum(axis=0) + 12) % 24 - 12)
