@@ -8,14 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
-from agents.adversary import Adversary
 from agents.errors import InputError
-from agents.models import Model
-from agents.plugins import Named, blame_plugins, load_plugins, require_sources
-from agents.rules import Rule
+from agents.plugins import blame_plugins, load_plugins
 from emulator import scenario as scenarios
 from emulator.scenario import Scenario
-from emulator.scenario.loading import Settings
+from emulator.scenario.settings import Settings
 from emulator.world import build_world
 from hypomesh.results import Plan, Run
 
@@ -58,9 +55,7 @@ def run(
 
     with _using(plugins), contextlib.ExitStack() as stack:
         loaded = load_scenario(scenario, settings)
-        in_sensors: list[type[Named]] = [Rule.named(loaded.inference.rule), Model.named(loaded.model.kind)]
-        in_sensors += [Adversary.named(fault.adversary) for fault in loaded.faults if fault.adversary]
-        sources = require_sources(in_sensors) if engine == "processes" else []
+        sources = launch.sensor_sources(launch.classes_of(loaded)) if engine == "processes" else []
         listeners = []
         if progress:
             from emulator.views.progress import ShowProgress
@@ -149,7 +144,7 @@ def select(
     or a mapping of that file's arrays.
     """
     from coordinator import selection
-    from emulator.world.selecting import load_problem
+    from emulator.jobs.selection import load_problem
 
     with _using(plugins):
         if isinstance(problem, selection.Observations) and settings:

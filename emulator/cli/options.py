@@ -21,7 +21,8 @@ class Number(click.FloatRange):
         return number
 
 
-scenario_argument = click.argument("scenario", required=False, type=click.Path(path_type=Path))
+PATH = click.Path(path_type=Path)
+scenario_argument = click.argument("scenario", required=False, type=PATH)
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a setting, as in model.sigma=2."
 )
@@ -29,13 +30,16 @@ plugin_option = click.option(
     "--plugin",
     "plugins",
     multiple=True,
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A Python file with your own rule, model, objective, adversary or measure.",
 )
 out_option = click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A new or empty folder for the results. By default, one in runs/.",
+)
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(1, 1024), help="Runs at a time; by default one for each core."
 )
 pace_option = click.option(
     "--pace",
@@ -44,9 +48,7 @@ pace_option = click.option(
     help="Make each round last this long, to leave time for `link` and `status`. "
     f"By default 0, or {WATCH_PACE} with --watch unless a feed sets the pace.",
 )
-run_option = click.option(
-    "--run", "folder", type=click.Path(path_type=Path), help="The run's folder, if several runs are going."
-)
+run_option = click.option("--run", "folder", type=PATH, help="The run's folder, if several runs are going.")
 
 
 def running_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -61,9 +63,8 @@ def running_options(command: Callable[..., None]) -> Callable[..., None]:
     publish = click.option(
         "--publish", metavar="mqtt://HOST/TOPIC", help="Send each answer to this MQTT topic, as JSON."
     )
-    for option in publish, stream:
-        command = option(command)
-    for option in plugin_option, verbose, journal, pace_option, set_option, out_option, scenario_argument:
+    shared = plugin_option, verbose, journal, pace_option, set_option, out_option, scenario_argument
+    for option in publish, stream, *shared:
         command = option(command)
     return command
 

@@ -23,7 +23,6 @@ def run_in_terminal(
     path: Path | None,
     settings: Sequence[str],
     plugins: Sequence[Path],
-    listeners: Sequence[Listener] = (),
     *,
     watch: tuple[str, int] | None = None,
     pace: float | None = None,
@@ -53,7 +52,7 @@ def run_in_terminal(
             if not is_fed:
                 click.echo("The rounds begin once that page is open.", err=True)
         progress = stack.enter_context(ShowProgress(bar=not options.get("verbose")))
-        everyone = [progress, *views, *outlets, *listeners]
+        everyone = [progress, *views, *outlets]
         failure = None
         try:
             finished = run(scenario, stem=stem, plugins=plugins, pace=pace, listeners=everyone, **options)

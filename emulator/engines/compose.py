@@ -10,7 +10,6 @@ import yaml
 
 from emulator.engines.container_paths import HOME, KEYS, PROJECT, RUNS
 from emulator.scenario import Scenario
-from emulator.scenario.schema import FILE_KEYS
 
 IMAGE = "hypomesh"
 CHECKOUT = Path(__file__).parents[2]
@@ -53,11 +52,7 @@ def scenario_for_container(
     path: Path | None, settings: Sequence[str], scenario: Scenario
 ) -> tuple[list[str], list[Service]]:
     """The arguments and mounts. Inputs keep the host's paths, so the scenario means the same inside."""
-    files = {
-        f"{name}.{key}": file
-        for name, key in FILE_KEYS
-        if isinstance(file := getattr(getattr(scenario, name), key, None), Path)
-    }
+    files = {".".join(key): file for key, file in scenario.files().items()}
     arguments, seen = [], list(files.values())
     for setting in settings:
         key = setting.partition("=")[0].strip()

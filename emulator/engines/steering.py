@@ -60,8 +60,7 @@ class Steering:
             world, faults = self.network.world, self.network.schedule.faults
             scenario = world.scenario.model_copy(update={"faults": faults})
             if world.feed:
-                saved = world.feed.settings.model_copy(update={"file": world.feed.SAVED_AS, "live": True})
-                scenario = scenario.model_copy(update={"readings": saved})
+                scenario = scenario.changed("readings", file=world.feed.SAVED_AS, live=True)
             save_scenario(scenario, self.folder)
 
     def status(self) -> dict[str, Any]:

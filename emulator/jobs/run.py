@@ -2,13 +2,15 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from agents.errors import InputError, RunError
-from agents.plugins import blame_plugins
-from coordinator.assignment import Assignment
+from agents.models import Model
+from agents.plugins import Named, blame_plugins, require_sources
+from agents.rules import Rule
+from coordinator.assignment import Assignment, Objective
 from coordinator.control.engine import Engine
 from emulator.engines.control import ControlServer
 from emulator.engines.driving import Listener, drive
@@ -24,6 +26,7 @@ from emulator.views.journal import open_journal
 from emulator.views.report import write_report
 from emulator.views.summary import headline
 from emulator.world import build_world
+from emulator.world.forging import adversary_of
 
 PLAN_GRACE_SECONDS = 1.0  # a quick plan is finished after a signal, so that the run is on record
 
@@ -151,3 +154,17 @@ def _open_engine(
     if isinstance(engine, str):
         raise InputError(f"There is no engine '{engine}'. Choose processes or inline.")
     return engine(network)
+
+
+def classes_of(scenario: Scenario) -> list[type[Named]]:
+    return [
+        Rule.named(scenario.inference.rule),
+        Model.named(scenario.model.kind),
+        Objective.named(scenario.assignment.objective),
+        *(adversary_of(fault) for fault in scenario.faults if fault.kind == "forge"),
+    ]
+
+
+def sensor_sources(kinds: Iterable[type[Named]]) -> list[Path]:
+    """The files that sensor processes must load. Objectives and measures stay with the emulator."""
+    return require_sources(kind for kind in kinds if kind.family not in ("objective", "measure"))

@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from emulator.scenario.limits import MAGNITUDE
+from emulator.scenario.section import LARGEST, Number, Place
 
-Number = Annotated[float, Field(ge=-MAGNITUDE, le=MAGNITUDE)]
 Kind = Literal[
     "cut",
     "loss",
@@ -42,7 +41,6 @@ KEYS: dict[str, tuple[set[str], set[str]]] = {
     "heal": (set(), _ON_LINKS | {"sensors"}),
 }
 LONGEST_DELAY = 10_000
-LARGEST = 2**62  # of a whole number that a message carries
 
 
 class Fault(BaseModel):
@@ -69,7 +67,7 @@ class Fault(BaseModel):
     up: float | None = Field(None, ge=1)
     down: float | None = Field(None, ge=1)
     amount: Number | None = None
-    at: Annotated[list[Number], Field(min_length=2, max_length=3)] | str | int | None = None  # or a label
+    at: Place | str | int | None = None  # or a label
     adversary: str | None = None
     settings: dict[str, Any] | None = None  # the adversary's own keys
 

@@ -1,8 +1,7 @@
 """From a file and `--set` strings to a checked scenario."""
 
 import copy
-import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from agents.errors import InputError
 from agents.models import Model
 from agents.models.maps import MAP_OF
 from agents.wording import shown
-from emulator.scenario import limits
 from emulator.scenario.addresses import STANDARD_INPUT, is_address, topic_at
 from emulator.scenario.complaints import complaints
 from emulator.scenario.idle_keys import without_idle_keys
@@ -20,16 +18,12 @@ from emulator.scenario.labelled import is_labelled, require_fitting_keys
 from emulator.scenario.rule_keys import check_rule_keys, drop_replaced_keys
 from emulator.scenario.schema import (
     FILE_KEYS,
-    SECTIONS,
     LikelihoodKeys,
     ModelSettings,
     Scenario,
     parameters_of,
 )
-from emulator.scenario.text import read_text
-
-Document = dict[str, Any]
-Settings = Sequence[str] | Mapping[str, Any]
+from emulator.scenario.settings import Document, Settings, pairs_of, plain, read_toml, set_key
 
 REFERENCE_FIELD: Document = {
     "area": {"x": [0.0, 100.0], "y": [0.0, 75.0], "cell": 5.0},
@@ -56,13 +50,13 @@ def load_scenario(
         # The count is the default, and is left out so that a links file may name other sensors.
         document = copy.deepcopy(REFERENCE_FIELD) | {"sensors": {}}
     elif isinstance(source, Mapping):
-        document = _plain(source)
+        document = plain(source)
     else:
         document = _read(Path(source))
     has_model = "model" in document
     written = copy.copy(document.get("inference"))
-    for key, value in (overrides := _pairs(settings)):
-        _set(document, key, _plain(value))
+    for key, value in (overrides := pairs_of(settings)):
+        set_key(document, key, plain(value))
     drop_replaced_keys(written, document.get("inference"))
     if recording and isinstance(readings := document.setdefault("readings", {}), dict):
         readings.setdefault("file", recording)
@@ -131,13 +125,7 @@ def _has_maps(document: Document) -> bool:
 
 
 def _read(path: Path) -> Document:
-    try:
-        document = parse_toml(read_text(path, limits.SCENARIO_BYTES), path)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Write key = value, with text and paths in straight quotes, "
-            "a point in decimals, and / in paths."
-        ) from None
+    document = read_toml(path)
     if not document:
         raise InputError(f"{path} has no settings. Write a first scenario with `hypomesh init`.")
     if of_sweeps := document.keys() & {"vary", "cases", "set", "curves"}:
@@ -147,15 +135,6 @@ def _read(path: Path) -> Document:
         )
     _resolve_paths(document, path.parent)
     return document
-
-
-def _plain(value: Any) -> Any:
-    """A copy in TOML's own types, so that callers may pass tuples and NumPy values."""
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _resolve_paths(document: Document, folder: Path) -> None:
@@ -175,61 +154,3 @@ def _resolve_paths(document: Document, folder: Path) -> None:
                 raise InputError(
                     f"{name}.{key} = {shown(table[key])} is not a usable path: {error}."
                 ) from None
-
-
-def parse_toml(text: str, where: object) -> Document:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
-        raise
-    except ValueError:  # from Python's own limit on the digits of an integer
-        raise InputError(f"{where} has a number with too many digits. Write 18 at most.") from None
-
-
-def parse_value(text: str) -> Any:
-    """A TOML value; a bare word is a string."""
-    try:
-        return parse_toml(f"value = {text}", f"The value {shown(text)}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return text.strip()
-
-
-def _pairs(settings: Settings) -> list[tuple[str, Any]]:
-    if isinstance(settings, Mapping):
-        return list(settings.items())
-    pairs = []
-    for setting in [settings] if isinstance(settings, str) else settings:
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"The setting {shown(setting)} has no value. Write KEY=VALUE, as in seed=2.")
-        pairs.append((key.strip(), parse_value(value)))
-    return pairs
-
-
-def _set(document: Document, key: str, value: Any) -> None:
-    """Set a dotted key; a number picks from a list. None removes the key."""
-    parts = key.split(".", 2)  # what follows assignment.capacity is an id, which may hold dots
-    if len(parts) > 1 and parts[0] in SECTIONS and isinstance(table := document.get(parts[0]), dict):
-        for some, others in SECTIONS[parts[0]].EXCLUSIVE:
-            for rival in others if parts[1] in some else some if parts[1] in others else ():
-                table.pop(rival, None)
-        if parts[1] == "capacity" and not isinstance(table.get("capacity"), dict):
-            table.pop("capacity", None)
-    holder: Any = document
-    for depth, part in enumerate(parts, 1):
-        last = depth == len(parts)
-        if isinstance(holder, list) and part.isdecimal() and int(part) < len(holder):
-            if last:
-                holder[int(part)] = value
-            holder = holder[int(part)]
-        elif not isinstance(holder, dict):
-            raise InputError(
-                f"{shown(key)} cannot be set: {'.'.join(parts[: depth - 1])} has no part {shown(part)}. "
-                "Set it whole; the items of a list count from 0."
-            )
-        elif not last:
-            holder = holder.setdefault(part, [] if part == "faults" else {})
-        elif value is None:
-            holder.pop(part, None)
-        else:
-            holder[part] = value

@@ -7,7 +7,7 @@ import tomli_w
 
 from emulator.scenario.files import replacing, write_whole, writing
 from emulator.scenario.labelled import is_labelled
-from emulator.scenario.schema import FILE_KEYS, Scenario
+from emulator.scenario.schema import Scenario
 
 
 def save_scenario(scenario: Scenario, folder: Path) -> None:
@@ -18,11 +18,10 @@ def save_scenario(scenario: Scenario, folder: Path) -> None:
     if is_labelled(scenario.model.kind):
         del document["area"]
     folder.mkdir(parents=True, exist_ok=True)
-    for name, key in FILE_KEYS:
-        if isinstance(original := document.get(name, {}).get(key), Path):
-            relative = f"inputs/{name if key == 'file' else key}{original.suffix}"
-            _copy_once(original, folder / relative)
-            document[name][key] = relative
+    for (name, key), original in scenario.files().items():
+        relative = f"inputs/{name if key == 'file' else key}{original.suffix}"
+        _copy_once(original, folder / relative)
+        document[name][key] = relative
     write_whole(folder / "scenario.toml", tomli_w.dumps(document))
 
 

@@ -12,7 +12,7 @@ from emulator.scenario import limits
 from emulator.scenario.addresses import is_stream
 from emulator.scenario.faults import Fault
 from emulator.scenario.radio import Radio
-from emulator.scenario.section import Section
+from emulator.scenario.section import LARGEST, Number, Place, Section
 
 
 def _rising(ends: list[float]) -> list[float]:
@@ -21,11 +21,10 @@ def _rising(ends: list[float]) -> list[float]:
     return ends
 
 
-Number = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
 Positive = Annotated[float, Field(gt=0, le=limits.MAGNITUDE)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=360)]
-Count = Annotated[int, Field(ge=1, le=2**62)]
+Count = Annotated[int, Field(ge=1, le=LARGEST)]
 File = Annotated[Path, Field(strict=False)]
 PAIR = Field(min_length=2, max_length=2)
 RISING = AfterValidator(_rising)
@@ -116,9 +115,6 @@ def parameters_of(kind: type[Model]) -> type[Section]:
                 Field(... if default is dataclasses.MISSING else default, strict=strict),
             )
     return create_model(kind.__name__, __base__=Section, **fields)
-
-
-Place = Annotated[list[Number], Field(min_length=2, max_length=3)]
 
 
 class Change(Section):
@@ -229,6 +225,15 @@ class Scenario(Section):
     @property
     def screens(self) -> bool:
         return not self.readings or self.readings.screen
+
+    def changed(self, section: str, /, **keys: Any) -> Self:
+        """A copy with other values in one table. They are not checked."""
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=keys)})
+
+    def files(self) -> dict[tuple[str, str], Path]:
+        """The input files, by table and key."""
+        named = {(name, key): getattr(getattr(self, name), key, None) for name, key in FILE_KEYS}
+        return {place: path for place, path in named.items() if isinstance(path, Path)}
 
 
 SECTIONS: dict[str, type[Section]] = {

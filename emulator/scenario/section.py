@@ -1,8 +1,14 @@
 """What all tables of a scenario have in common."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from emulator.scenario.limits import MAGNITUDE
+
+LARGEST = 2**62  # of a whole number that a message carries
+Number = Annotated[float, Field(ge=-MAGNITUDE, le=MAGNITUDE)]
+Place = Annotated[list[Number], Field(min_length=2, max_length=3)]
 
 
 class Section(BaseModel):

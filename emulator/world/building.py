@@ -1,26 +1,21 @@
 """From a scenario to a world. Modules that read tables are imported only if the scenario names one."""
 
-import itertools
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from agents.arrays import Floats, Integers
-from agents.contract import check_model
 from agents.errors import InputError
 from agents.hypotheses import Hypotheses
 from agents.inference.motion import Motion
 from agents.models import Model
-from agents.plugins import blame_plugins, is_built_in
 from agents.wiring import Wiring
-from agents.wording import shown
 from emulator.scenario import Scenario, limits
 from emulator.world.area import holds, place_sources
 from emulator.world.capacity import capacities
 from emulator.world.graphs import wirings
 from emulator.world.layout import FieldLayout, lay_out_field
+from emulator.world.models import sensor_models
 from emulator.world.motion import motion_of, window_rounds, with_windows
 from emulator.world.paths import WALK_WINDOWS, Paths, starts_a_walk
 from emulator.world.projection import Projection
@@ -33,6 +28,7 @@ if TYPE_CHECKING:
     from emulator.world.feeds.feed import Feed
 
 SIMULATED_ROUNDS = 100
+Stages = list[tuple[int, Floats]]  # the sources, shape (k, 3), from each round in which they change
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +43,7 @@ class World:
     wirings: list[Wiring] | None  # where links have directions, weights or a timetable
     capacity: Integers
     source: Floats | None  # in the last round
-    stages: list[tuple[int, Floats]]  # the sources, shape (k, 3), from each round in which they change
+    stages: Stages
     truths: list[tuple[int, int]]  # each true hypothesis, with the first round in which it is true
     rounds: int
     readings: Readings
@@ -80,35 +76,9 @@ def build_world(scenario: Scenario) -> World:
             f"sensors.sensing is {scenario.sensors.sensing}, "
             f"but there are only {len(field.ids)} sensors. Lower it."
         )
-    first_sources = (
-        true_label(scenario, hypotheses)
-        if field.likelihoods
-        else place_sources(scenario, hypotheses, field.projection)
-    )
-    rounds = scenario.rounds or (WALK_WINDOWS * window_rounds(scenario) or SIMULATED_ROUNDS)
-    stages = [(1, first_sources.reshape(-1, 3)), *later_truths(scenario, hypotheses, rounds)]
-    paths = None
-    if scenario.source.path and not scenario.readings:
-        paths = _read_paths(field, None, remarks)
-        rounds = scenario.rounds or math.ceil(round(paths.end, 6)) or rounds
-    elif starts_a_walk(scenario) and len(stages[0][1]) == 1:
-        paths = Paths.walk(stages[0][1][0], scenario, hypotheses, rounds)
-    if field.likelihoods:
-        models = field.likelihoods.models(field.ids, field.positions)
-    else:
-        centred = not paths and _is_centred(
-            scenario, hypotheses, [point for _, points in stages for point in points]
-        )
-        scenario = _with_cell_spread(scenario, centred)
-        models = _models(scenario, field, remarks, centred and not scenario.model.build().cell_spread)
-    if not is_built_in(type(models[0])):
-        with blame_plugins(zip(field.ids, models, strict=True)):
-            for name, model in zip(field.ids, models, strict=True):
-                check_model(model, hypotheses.points, name)
-    extremes = np.array([hypotheses.points.min(axis=0), hypotheses.points.max(axis=0)])
-    corners = np.array(list(itertools.product(*extremes.T)))
-    for model in models:
-        model.require_usable_at(corners)
+    rounds, stages, paths = _sources(scenario, field, remarks)
+    still = [] if paths else [point for _, points in stages for point in points]
+    scenario, models = sensor_models(scenario, field, still, remarks)
     readings: Readings
     feed = None
     if scenario.readings and scenario.readings.is_feed:
@@ -136,7 +106,7 @@ def build_world(scenario: Scenario) -> World:
     if (
         not paths
         and not field.likelihoods
-        and (not scenario.readings or scenario.source.at or len(first_sources))
+        and (not scenario.readings or scenario.source.at or len(stages[0][1]))
     ):
         paths = Paths.of_stages(stages, readings.rounds)
     # An answer is scored only against a single source, and that of a window against the truth of its time.
@@ -144,17 +114,8 @@ def build_world(scenario: Scenario) -> World:
     truths = [(first, points[0]) for first, points in stages if len(points) == 1 and source is not None]
 
     capacity = capacities(field, models[0], readings)
-    filled: dict[str, Any] = {} if feed else {"rounds": readings.rounds}
-    if scenario.assignment.capacity is None and not field.capacities and not scenario.motion:
-        filled["assignment"] = scenario.assignment.model_copy(update={"capacity": int(capacity[0])})
-    if (
-        not (scenario.readings or scenario.source.path)
-        and scenario.source.at is None
-        and scenario.source.lat is None
-    ):
-        filled["source"] = scenario.source.model_copy(update={"at": "random"})
     return World(
-        scenario=scenario.model_copy(update=filled),
+        scenario=_as_run(scenario, field, None if feed else readings.rounds, capacity),
         ids=field.ids,
         models=models,
         positions=field.positions,
@@ -179,57 +140,44 @@ def build_world(scenario: Scenario) -> World:
     )
 
 
+def _sources(scenario: Scenario, field: FieldLayout, remarks: Remarks) -> tuple[int, Stages, Paths | None]:
+    """The rounds that a simulation lasts, where its sources stand, and their paths if they move."""
+    hypotheses, paths = field.hypotheses, None
+    first = (
+        true_label(scenario, hypotheses)
+        if field.likelihoods
+        else place_sources(scenario, hypotheses, field.projection)
+    ).reshape(-1, 3)
+    rounds = scenario.rounds or WALK_WINDOWS * window_rounds(scenario) or SIMULATED_ROUNDS
+    stages = [(1, first), *later_truths(scenario, hypotheses, rounds)]
+    if scenario.source.path and not scenario.readings:
+        paths = _read_paths(field, None, remarks)
+        rounds = scenario.rounds or math.ceil(round(paths.end, 6)) or rounds
+    elif starts_a_walk(scenario) and len(first) == 1:
+        paths = Paths.walk(first[0], scenario, hypotheses, rounds)
+    return rounds, stages, paths
+
+
+def _as_run(scenario: Scenario, field: FieldLayout, rounds: int | None, capacity: Integers) -> Scenario:
+    """With the last defaults spelt out, so that a run folder repeats the run under any later ones."""
+    source = scenario.source
+    if rounds:
+        scenario = scenario.model_copy(update={"rounds": rounds})
+    if scenario.assignment.capacity is None and not field.capacities and not scenario.motion:
+        scenario = scenario.changed("assignment", capacity=int(capacity[0]))
+    if not (scenario.readings or source.path) and source.at is None and source.lat is None:
+        scenario = scenario.changed("source", at="random")
+    return scenario
+
+
 def _read_paths(field: FieldLayout, recorded: Readings | None, remarks: Remarks) -> Paths:
     from emulator.world.path_file import read_paths
 
     return read_paths(field, recorded, remarks)
 
 
-def _simulation(
-    models: list[Model], stages: list[tuple[int, Floats]], paths: Paths | None, seed: int, rounds: int
-) -> Readings:
+def _simulation(models: list[Model], stages: Stages, paths: Paths | None, seed: int, rounds: int) -> Readings:
     if paths or models[0].reach:
         return Travelling(models, paths or Paths.of_stages(stages, rounds), seed, rounds)
     stretches = [(first, Simulated(models, points, seed, rounds)) for first, points in stages]
     return Changing(stretches) if len(stages) > 1 else stretches[0][1]
-
-
-def _is_centred(scenario: Scenario, hypotheses: Hypotheses, sources: list[Floats]) -> bool:
-    gaps = [np.abs(hypotheses.points[hypotheses.nearest(point)] - point).max() for point in sources]
-    return not scenario.readings and bool(gaps) and bool(max(gaps) <= 1e-9 * hypotheses.cell)
-
-
-def _with_cell_spread(scenario: Scenario, centred: bool) -> Scenario:
-    """By default the model allows for a source off its cell's centre, unless the simulation puts it there.
-
-    An error that is not there would keep rules that average from ever growing sure.
-    """
-    if "cell_spread" in scenario.model.parameters:
-        return scenario
-    spread = not centred and scenario.model.build().cell_spread
-    return scenario.model_copy(update={"model": scenario.model.model_copy(update={"cell_spread": spread})})
-
-
-def _models(scenario: Scenario, field: FieldLayout, remarks: Remarks, centred: bool) -> list[Model]:
-    calibration: dict[str, dict[str, Any]] = {}
-    kind = Model.named(scenario.model.kind)
-    if scenario.sensors.calibration:
-        from emulator.world.survey import read_calibration
-
-        calibration = read_calibration(scenario.sensors, field.names, kind.UNIT, remarks)
-    if kind.MAPPED:
-        from emulator.world.maps import read_maps
-
-        charts = read_maps(scenario.model.parameters["file"], field, kind.UNIT, remarks)
-        for name, chart in zip(field.ids, charts, strict=True):
-            calibration.setdefault(name, {})["chart"] = chart.packed()
-    models = []
-    for name, position in zip(field.ids, field.positions.tolist(), strict=True):
-        try:
-            models.append(
-                scenario.model.build(position=tuple(position), centred=centred, **calibration.get(name, {}))
-            )
-        except InputError as error:
-            cause = str(error).removeprefix("model.")
-            raise InputError(f"{scenario.sensors.calibration}, sensor {shown(name)}: {cause}") from None
-    return models

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from agents.arrays import Floats, Integers
 from agents.errors import InputError
@@ -110,8 +111,7 @@ def read_likelihoods(keys: LikelihoodKeys, remarks: Remarks) -> Likelihoods:
             f"The limits are {MOST_OUTCOMES:,} outcomes, and {MOST_ENTRIES:,} in all."
         )
     slot = np.ravel_multi_index((sensor, hypothesis, outcome), shape)
-    repeated = np.ones(len(table), bool)
-    repeated[np.unique(slot, return_index=True)[1]] = False
+    repeated = ~pl.Series(slot).is_first_distinct()
     table.refuse(repeated, "hypothesis", "An earlier row gives the same likelihood. Delete one of the two.")
     given = np.zeros(shape[:2], bool)
     given[sensor, hypothesis] = True

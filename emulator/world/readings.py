@@ -78,15 +78,12 @@ class Simulated(Readings):
         return first - 1
 
     def _chunk(self, sensor: int, chunk: int) -> Floats:
-        latest = self._latest.get(sensor)
-        if latest is None or latest[0] != chunk:
-            self._latest[sensor] = latest = (
-                chunk,
-                self._draw(sensor, Stream.READINGS.random(self.seed, sensor, chunk)),
-            )
-        return latest[1]
+        if self._latest.get(sensor, [None])[0] != chunk:
+            self._latest[sensor] = chunk, self._draw(sensor, chunk)
+        return self._latest[sensor][1]
 
-    def _draw(self, sensor: int, random: "np.random.Generator") -> Floats:
+    def _draw(self, sensor: int, chunk: int) -> Floats:
+        random = Stream.READINGS.random(self.seed, sensor, chunk)
         model, constant = self.models[sensor], Stream.LEVEL.random(self.seed, sensor)
         heard = [
             (model.at_level(level) if level else model, source)

@@ -1,22 +1,9 @@
-"""Observation selection for scenarios and problem files."""
+"""Which sensors take readings."""
 
-import zipfile
-import zlib
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from agents.errors import InputError
-
-if TYPE_CHECKING:
-    from coordinator.selection import Field, Observations
-    from emulator.scenario.loading import Settings
-    from emulator.world import World
-
-LARGEST_ARRAYS = 2**31  # bytes, unpacked
+from emulator.world import World
 
 
-def sensing_sensors(world: "World") -> list[int]:
+def sensing_sensors(world: World) -> list[int]:
     """The indices, in rising order, of the sensors that take readings. The others still hold and relay."""
     count, wanted = len(world.ids), world.scenario.sensors.sensing
     if wanted is None or wanted == count:
@@ -24,77 +11,3 @@ def sensing_sensors(world: "World") -> list[int]:
     from coordinator.selection import observations_of, select_indices
 
     return sorted(select_indices(observations_of(world.models, world.hypotheses), wanted))
-
-
-def load_problem(
-    source: Path | Mapping[str, Any] | None, settings: "Settings" = ()
-) -> tuple["Observations | Field", "World | None"]:
-    """The observations in an .npz file, a mapping of the same arrays or a scenario, and that one's world."""
-    if isinstance(source, Mapping) and "cov" in source:
-        if settings:
-            raise InputError("Settings change a scenario, and this problem is arrays. Leave them out.")
-        build, names = _builder(list(source))
-        return build(*(source[name] for name in names)), None
-    if isinstance(source, Path) and (source.suffix.lower() in (".npz", ".npy") or zipfile.is_zipfile(source)):
-        if settings:
-            raise InputError(f"--set changes a scenario, and {source} is an .npz file. Leave it out.")
-        try:
-            return _read_arrays(source), None
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
-    from coordinator.selection import observations_of
-    from emulator.scenario import load_scenario
-    from emulator.scenario.labelled import require_places
-    from emulator.world import build_world
-
-    world = build_world(require_places(load_scenario(source, settings), "select"))
-    return observations_of(world.models, world.hypotheses), world
-
-
-def _builder(given: Sequence[str]) -> tuple[Callable[..., "Observations"], list[str]]:
-    """The builder that suits arrays of these names, and the names of its arguments."""
-    from coordinator.selection import localisation, phase_retrieval, quadratic
-
-    forms: dict[str, Callable[..., Observations]] = {
-        "Z": quadratic,
-        "a": phase_retrieval,
-        "positions": localisation,
-    }
-    form = next((key for key in forms if key in given), "Z")
-    needed = [form, *["h"] * (form == "Z"), "sigma", "mean", "cov"]
-    if missing := [key for key in needed if key not in given]:
-        raise InputError(
-            f"There is no array {' or '.join(missing)} among {given[:10]}. Give sigma, mean and cov, with Z "
-            "and h, positions, or a. Name each, as in numpy.savez(file, Z=Z, h=h, ...)."
-        )
-    if form != "Z" and "h" in given:
-        raise InputError(f"h goes with Z, and the problem has {form}. Add Z, or leave out h.")
-    return forms[form], needed
-
-
-def _read_arrays(path: Path) -> "Observations":
-    from numpy.lib.npyio import NpzFile
-
-    name = "The file"
-    try:
-        with zipfile.ZipFile(path) as listing:
-            size = sum(member.file_size for member in listing.infolist())
-        if size > LARGEST_ARRAYS:
-            raise InputError(
-                f"The arrays take {size / 2**30:.1f} GiB, and the limit is {LARGEST_ARRAYS / 2**30:g} GiB. "
-                "Use fewer candidates, or for phase retrieval save a in place of Z and h."
-            )
-        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            build, names = _builder(archive.files)
-            arrays = []
-            for name in names:
-                arrays.append(archive[name])
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror or error}.") from None
-    except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{name} cannot be read: {str(error).rstrip('.')}. Save arrays of plain numbers with numpy.savez."
-        ) from None
-    return build(*arrays)

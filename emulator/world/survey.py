@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from agents.arrays import Flags, Floats
 from agents.errors import InputError
@@ -114,9 +115,9 @@ def read_candidates(area: Area, projection: Projection | None, remarks: Remarks)
     )
     _require_few(table, limits.HYPOTHESES, "hypotheses")
     points = read_places(table, projection, area.height)
-    order = np.lexsort(points.T)
-    if len(repeats := order[1:][(points[order[1:]] == points[order[:-1]]).all(axis=1)]):
-        table.fail(repeats.min(), "an earlier row has the same position. Delete one of the two.")
+    is_new = pl.DataFrame(points, orient="row").select(pl.struct(pl.all()).is_first_distinct()).to_series()
+    if not is_new.all():
+        table.fail((~is_new).arg_true()[0], "an earlier row has the same position. Delete one of the two.")
     return points
 
 
@@ -162,8 +163,7 @@ def read_calibration(
     if len({known.find(name) for name in names} - {None}) == len(ids):
         known = known.ignoring([name for name in names if known.find(name) is None])
     rows = known.column(table, "sensor")
-    repeated = rows != IGNORED
-    repeated[np.unique(rows, return_index=True)[1]] = False
+    repeated = (rows != IGNORED) & ~pl.Series(rows).is_first_distinct().to_numpy()
     table.refuse(repeated, "sensor", "So does an earlier row. Keep one row a sensor.")
     found: dict[str, dict[str, float]] = {}
     for key in filter(table.__contains__, ("offset", "gain")):

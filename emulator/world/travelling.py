@@ -29,12 +29,7 @@ class Travelling(Simulated):
         counts[: len(values)] = heard
         return counts, values[heard]
 
-    def _chunk(self, sensor: int, chunk: int) -> Floats:
-        if self._latest.get(sensor, [None])[0] != chunk:
-            self._latest[sensor] = chunk, self._heard(sensor, chunk)
-        return self._latest[sensor][1]
-
-    def _heard(self, sensor: int, chunk: int) -> Floats:
+    def _draw(self, sensor: int, chunk: int) -> Floats:
         """NaN in a round without a reading."""
         random = Stream.READINGS.random(self.seed, sensor, chunk)
         model, middles = self.models[sensor], chunk * CHUNK + np.arange(0.5, CHUNK, dtype=np.float64)

@@ -4,25 +4,23 @@ from pathlib import Path
 
 import click
 
-from emulator.cli.options import plugin_option, set_option
+from emulator.cli.options import PATH, plugin_option, set_option
 
 
 @click.command("calibrate", short_help="Fit a model to recordings made at known positions.")
-@click.argument("scenario", type=click.Path(path_type=Path))
+@click.argument("scenario", type=PATH)
 @click.option(
     "--truth",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Where the source was in each recording: run,x,y[,z] or run,lat,lon. Or a track, t,x,y[,z], "
     "or a folder of tracks. By default source.path.",
 )
 @click.option(
     "--readings",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="The folder with RUN.csv for each run, or a track's log. By default readings/ beside the truth.",
 )
-@click.option(
-    "--out", type=click.Path(path_type=Path), default="calibrated", show_default=True, help="A new folder."
-)
+@click.option("--out", type=PATH, default="calibrated", show_default=True, help="A new folder.")
 @click.option("--map", "maps", is_flag=True, help="Also fit each sensor's own map, from a survey.")
 @set_option
 @plugin_option

@@ -4,16 +4,14 @@ from pathlib import Path
 
 import click
 
-from emulator.cli.options import out_option, plugin_option, scenario_argument, set_option
+from emulator.cli.options import jobs_option, out_option, plugin_option, scenario_argument, set_option
 
 
 @click.command("compare")
 @scenario_argument
 @out_option
 @set_option
-@click.option(
-    "-j", "--jobs", type=click.IntRange(1, 1024), help="Runs at a time; by default one for each core."
-)
+@jobs_option
 @plugin_option
 def command(
     scenario: Path | None,

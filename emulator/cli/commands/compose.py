@@ -5,6 +5,7 @@ import click
 
 from agents.errors import InputError
 from emulator.cli.options import (
+    PATH,
     Number,
     local_watch_options,
     pace_option,
@@ -18,9 +19,7 @@ LEAST_MEMORY = 32 * 2**20
 
 @click.command("compose", short_help="Write a Compose file with a service for each sensor.")
 @scenario_argument
-@click.option(
-    "--out", type=click.Path(path_type=Path), help="A new file to write. By default, standard output."
-)
+@click.option("--out", type=PATH, help="A new file to write. By default, standard output.")
 @set_option
 @click.option("--memory", metavar="SIZE", help="Limit each sensor's memory, as in 64m or 1g.")
 @click.option("--cpus", type=Number(0.01, 1024), help="Limit each sensor's CPU, as in 0.25.")

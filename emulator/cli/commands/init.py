@@ -5,23 +5,17 @@ from pathlib import Path
 
 import click
 
-from emulator.cli.options import plugin_option, set_option
+from emulator.cli.options import PATH, plugin_option, set_option
 
 
 @click.command("init", short_help="Write a first scenario.")
 @click.argument("example", required=False)
-@click.option(
-    "--sensors", type=click.Path(path_type=Path), help="Your table of sensor,x,y or sensor,lat,lon."
-)
+@click.option("--sensors", type=PATH, help="Your table of sensor,x,y or sensor,lat,lon.")
 @click.option(
     "--model", metavar="KIND", help="What they measure: range (default), signal, counts or bearing."
 )
-@click.option(
-    "--readings", type=click.Path(path_type=Path), help="Your recording. Without it, runs simulate."
-)
-@click.option(
-    "--out", type=click.Path(path_type=Path), default=".", help="A .toml file, or a folder for scenario.toml."
-)
+@click.option("--readings", type=PATH, help="Your recording. Without it, runs simulate.")
+@click.option("--out", type=PATH, default=".", help="A .toml file, or a folder for scenario.toml.")
 @set_option
 @plugin_option
 def command(

@@ -6,18 +6,18 @@ import click
 
 from agents.errors import InputError
 from agents.plugins import load_plugins
-from emulator.cli.options import plugin_option, scenario_argument, set_option
+from emulator.cli.options import PATH, plugin_option, scenario_argument, set_option
 
 
 @click.command()
 @scenario_argument
-@click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder for assignment.json.")
+@click.option("--out", required=True, type=PATH, help="The folder for assignment.json.")
 @set_option
 @plugin_option
 @click.option(
     "--mps",
     "mps_file",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Also write the compact MILP of `diversity` to this file.",
 )
 def command(

@@ -4,13 +4,14 @@ from pathlib import Path
 import click
 
 from agents.errors import InputError
+from emulator.cli.options import PATH
 
 
 @click.command("report", short_help="Draw a run or a sweep again, or compare runs.")
-@click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RUN...")
+@click.argument("folders", nargs=-1, required=True, type=PATH, metavar="RUN...")
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A new file for the page. By default RUN/report.html, or comparison.html for several runs.",
 )
 def command(folders: tuple[Path, ...], out: Path | None) -> None:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from emulator.cli.options import PATH
+
 ITEMS = dict(
     enumerate(
         ("four_sensors", "twenty_sensors", "phase", "localising", "centrality", "min_rule", "adaptation"), 1
@@ -13,7 +15,7 @@ ITEMS = dict(
 
 
 @click.command("reproduce")
-@click.option("--out", type=click.Path(path_type=Path), help="A new folder. By default, one under runs/.")
+@click.option("--out", type=PATH, help="A new folder. By default, one under runs/.")
 @click.option("--only", multiple=True, type=click.IntRange(1, len(ITEMS)), help="One item; may be repeated.")
 def command(out: Path | None, only: tuple[int, ...]) -> None:
     """Redo the papers' experiments, as figures and a table. It takes a few minutes.

@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from agents.errors import InputError
-from emulator.cli.options import plugin_option, set_option
+from emulator.cli.options import PATH, plugin_option, set_option
 
 
 @click.command("select")
-@click.argument("problem", required=False, type=click.Path(path_type=Path))
+@click.argument("problem", required=False, type=PATH)
 @click.option("-k", type=int, required=True, metavar="K", help="How many observations to choose.")
 @click.option(
     "--criterion",
@@ -46,7 +46,7 @@ def command(
 
     from agents.plugins import load_plugins
     from coordinator.selection import select
-    from emulator.world.selecting import load_problem
+    from emulator.jobs.selection import load_problem
 
     point = None if guess is None else _coordinates(guess)
     load_plugins(plugins)

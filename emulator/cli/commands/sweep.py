@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from agents.errors import InputError, RunError
-from emulator.cli.options import plugin_option, set_option
+from emulator.cli.options import PATH, jobs_option, plugin_option, set_option
 
 
 @click.command("sweep")
-@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.argument("file", required=False, type=PATH)
 @click.option("--example", metavar="NAME", help="A ready-made sweep: capacity, loss or rules.")
 @click.option(
     "--vary",
@@ -24,7 +24,7 @@ from emulator.cli.options import plugin_option, set_option
 @click.option("--curves", metavar="MEASURE,...", help="What to draw round by round, as in error,belief.")
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A new or empty folder, or that of the same sweep, to resume it. By default, a new one in runs/.",
 )
 @click.option(
@@ -33,9 +33,7 @@ from emulator.cli.options import plugin_option, set_option
     default="inline",
     help="A run's sensors in one process (the default), or a process each. The results are the same.",
 )
-@click.option(
-    "-j", "--jobs", type=click.IntRange(1, 1024), help="Runs at a time; by default one for each core."
-)
+@jobs_option
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler whose workers do the runs.")
 @plugin_option
 def command(
@@ -58,10 +56,11 @@ def command(
     folder of a finished sweep, this prints its table again.
     """
     from agents.plugins import load_plugins
-    from emulator.jobs.sweep.description import describe, parse_settings
+    from emulator.jobs.sweep.description import describe, parse_axes
     from emulator.jobs.sweep.results import load_sweep
     from emulator.jobs.sweep.running import run_sweep
     from emulator.jobs.sweep.summary import print_summary
+    from emulator.scenario.settings import pairs_of
 
     if file and file.is_dir():
         if example or axes or settings or seeds or plot or curves or out:
@@ -70,7 +69,7 @@ def command(
         return
     description = describe(file, example)
     measures = (None if text is None else text.replace(",", " ").split() for text in (plot, curves))
-    description.change(parse_settings(axes, several=True), parse_settings(settings), seeds, *measures)
+    description.change(parse_axes(axes), dict(pairs_of(settings)), seeds, *measures)
     load_plugins(plugins)
     try:
         finished = run_sweep(description, engine=engine, out=out, keep=True, jobs=jobs, cluster=cluster)

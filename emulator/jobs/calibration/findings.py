@@ -5,7 +5,8 @@ from scipy.special import chdtri
 
 from agents.arrays import Floats
 from emulator.jobs.calibration.campaign import Links
-from emulator.jobs.calibration.fitting import FALSE_ALARM, MAD_TO_SIGMA, Fit
+from emulator.jobs.calibration.fitting import FALSE_ALARM, MAD_TO_SIGMA
+from emulator.jobs.calibration.mixed_model import Fit
 
 LEAST_EXPLAINED = 0.2
 NOISY = 3.0  # times the model's noise

@@ -21,7 +21,7 @@ from agents.hypotheses import Hypotheses
 from agents.models import Model
 from agents.models.maps import MAP_OF, Chart
 from emulator.jobs.calibration.campaign import Links
-from emulator.jobs.calibration.fitting import Fit
+from emulator.jobs.calibration.mixed_model import Fit
 from emulator.world.area import bounds
 
 KERNELS: dict[str, Callable[[Floats], Floats]] = {

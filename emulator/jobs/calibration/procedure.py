@@ -24,8 +24,8 @@ from emulator.results.assessment.region import cells_of
 from emulator.results.central import conclude, screened
 from emulator.results.consensus import members
 from emulator.scenario import Scenario, load_scenario
-from emulator.scenario.loading import Settings
 from emulator.scenario.schema import ModelSettings, Truth
+from emulator.scenario.settings import Settings
 from emulator.world.area import holds
 from emulator.world.layout import FieldLayout, lay_out_field
 from emulator.world.maps import map_columns
@@ -95,7 +95,8 @@ def _calibrate_runs(
     known, recordings, remarks = [], [], []
     for run, source, log in known_runs(table, folder, field, model):
         own = settings_of_logs.model_copy(update={"file": log.path, "tags": None})
-        given = given if runs or settings_of_logs.file != truth.resolve() else _recorded_in(given, log.path)
+        if not runs and settings_of_logs.file == truth.resolve():
+            given = given.changed("readings", file=log.path.resolve())
         remarks.append(Remarks(assumed=assumed.assumed))
         recordings.append(recording_in(log, own, field, models, None, remarks[-1]))
         runs.append(run)
@@ -150,22 +151,13 @@ def _calibrate_runs(
     )
 
 
-def _recorded_in(scenario: Scenario, log: Path) -> Scenario:
-    assert scenario.readings
-    return scenario.model_copy(
-        update={"readings": scenario.readings.model_copy(update={"file": log.resolve()})}
-    )
-
-
 def _with_angles(scenario: Scenario, conventions: set[str | None]) -> Scenario:
     """Offsets that are fitted in one convention hold in no other."""
     if len(conventions) > 1:
         raise InputError(
             f"The runs' bearings fit as {listed(sorted(map(str, conventions)))}. Set model.angles."
         )
-    if not (angles := conventions.pop()):
-        return scenario
-    return scenario.model_copy(update={"model": scenario.model.model_copy(update={"angles": angles})})
+    return scenario.changed("model", angles=angles) if (angles := conventions.pop()) else scenario
 
 
 def _trial(run: str, recorded: Recorded, source: Floats, models: list[Model], field: FieldLayout) -> Trial:

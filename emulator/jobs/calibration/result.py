@@ -9,8 +9,8 @@ from typing import Any
 from agents.models import Model
 from agents.models.maps import MAP_OF
 from agents.wording import counted
-from emulator.jobs.calibration.fitting import Fit
 from emulator.jobs.calibration.kriging import Smoothness
+from emulator.jobs.calibration.mixed_model import Fit
 from emulator.scenario import Scenario
 from emulator.scenario.files import new_folder, write_whole
 from emulator.scenario.rendering import render_scenario, shown_parameters
@@ -38,8 +38,7 @@ class Maps:
 
     def in_place_of_the_law(self, scenario: Scenario, file: Path) -> Scenario:
         kind, static = MAP_OF[scenario.model.kind].name, _rounded(self.smoothness.rough**0.5)
-        model = scenario.model.model_copy(update={"kind": kind, "file": file, "sigma_static": static})
-        return scenario.model_copy(update={"model": model})
+        return scenario.changed("model", kind=kind, file=file, sigma_static=static)
 
     def lines(self, trials: list[Trial]) -> list[str]:
         kernel, length, smooth, rough = self.smoothness
@@ -86,8 +85,7 @@ class Calibration:
             folder / "leave-one-out.csv",
             {key: [getattr(trial, key) for trial in self.trials] for key in keys},
         )
-        sensors = self.scenario.sensors.model_copy(update={"calibration": table})
-        scenario = self.scenario.model_copy(update={"sensors": sensors})
+        scenario = self.scenario.changed("sensors", calibration=table)
         if self.maps:
             write_csv(folder / "maps.csv", self.maps.columns)
             scenario = self.maps.in_place_of_the_law(scenario, (folder / "maps.csv").resolve())
@@ -128,13 +126,9 @@ class Calibration:
 def calibrated(scenario: Scenario, model: Model, deaf: list[str]) -> Scenario:
     fitted = {name: getattr(model, name) for name in scenario.model.parameters if name != "file"}
     rounded = {name: _rounded(value) for name, value in fitted.items() if isinstance(value, float)}
-    readings = scenario.readings
-    assert readings
-    changes = {
-        "model": scenario.model.model_copy(update=rounded),
-        "readings": readings.model_copy(update={"ignore": [*(readings.ignore or []), *deaf] or None}),
-    }
-    return scenario.model_copy(update=changes)
+    assert scenario.readings
+    ignore = [*(scenario.readings.ignore or []), *deaf] or None
+    return scenario.changed("model", **rounded).changed("readings", ignore=ignore)
 
 
 def _rounded(value: float) -> float:

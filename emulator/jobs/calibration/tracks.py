@@ -11,7 +11,8 @@ from agents.models import Model
 from agents.wording import counted, shown
 from emulator.jobs.calibration.campaign import Links
 from emulator.jobs.calibration.findings import doubts, suspect_sensors
-from emulator.jobs.calibration.fitting import Fit, fit
+from emulator.jobs.calibration.fitting import fit
+from emulator.jobs.calibration.mixed_model import Fit
 from emulator.jobs.calibration.result import Calibration, Trial, calibrated, corrections_of
 from emulator.jobs.calibration.stepping import Replay, Sighting
 from emulator.jobs.calibration.truth import TABLE_NAME
@@ -48,8 +49,7 @@ def is_a_track(truth: Path, log: Path, scenario: Scenario) -> bool:
 def at_its_height(scenario: Scenario, truth: Table) -> Scenario:
     if "z" not in truth or scenario.area.file:
         return scenario
-    height = round(float(np.median(read_heights(truth, 0.0))), 3)
-    return scenario.model_copy(update={"area": scenario.area.model_copy(update={"height": height})})
+    return scenario.changed("area", height=round(float(np.median(read_heights(truth, 0.0))), 3))
 
 
 def calibrate_tracks(given: Scenario, truth: Path, log: Path, assumed: Remarks) -> Calibration:

@@ -22,6 +22,7 @@ from emulator.scenario.radio import Radio
 from emulator.scenario.saving import save_scenario
 from emulator.scenario.schema import Inference, Record
 from emulator.scenario.tables import write_csv
+from emulator.scenario.tables.writer import columns_of
 from emulator.views.architectures import advice, architectures_page
 from emulator.world import World, build_world
 from emulator.world.capacity import bytes_in, default_capacity
@@ -110,8 +111,7 @@ def compare(
         }
         save_scenario(scenario.model_copy(update=as_run), folder)
         write_whole(folder / "compare.html", architectures_page(architectures, choice, notes))
-        rows = comparison.rows
-        write_csv(folder / "compare.csv", {key: [row[key] for row in rows] for key in rows[0]})
+        write_csv(folder / "compare.csv", columns_of(comparison.rows))
     return comparison
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from agents.errors import InputError
 from agents.wording import did_you_mean, shown
+from emulator.jobs.first_scenario.examples import EXAMPLES
 from emulator.scenario import Scenario, load_scenario
-from emulator.scenario.examples import EXAMPLES
 from emulator.scenario.files import make_room, write_whole
-from emulator.scenario.loading import Settings
 from emulator.scenario.rendering import render_scenario
 from emulator.scenario.schema import Area
+from emulator.scenario.settings import Settings
 from emulator.scenario.tables import write_csv
 from emulator.world import World, build_world, topology
 from emulator.world.area import ground_level
@@ -68,18 +68,18 @@ def init(
 def _fitted(scenario: Scenario) -> Scenario:
     """With an area, a height and a radius, wherever the settings give none."""
     world = build_world(scenario)
-    changes: dict[str, Any] = {}
     if not scenario.area.file:
-        changes["area"] = area = _area(scenario.area, world)
+        area = _area(scenario.area, world)
+        scenario = scenario.model_copy(update={"area": area})
         if scenario.model.kind == "counts" and area.cell and area.cell < 2:
             # The usual 1 m would flatten the peak over several cells of a small area.
-            changes["model"] = scenario.model.model_copy(update={"min_distance": area.cell / 2})
+            scenario = scenario.changed("model", min_distance=area.cell / 2)
     network = scenario.network
-    if not (network.file or network.radius or network.degree):
-        ends = world.positions[topology.by_degree(world.positions, RADIUS_DEGREE), :2]
-        longest = float(np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).max(initial=0))
-        changes["network"] = network.model_copy(update={"radius": topology.round_up(longest)})
-    return scenario.model_copy(update=changes)
+    if network.file or network.kind or network.radius or network.degree:
+        return scenario
+    ends = world.positions[topology.by_degree(world.positions, RADIUS_DEGREE), :2]
+    longest = float(np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).max(initial=0))
+    return scenario.changed("network", radius=topology.round_up(longest))
 
 
 def _area(given: Area, world: World) -> Area:

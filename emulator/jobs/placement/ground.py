@@ -15,8 +15,8 @@ from agents.hypotheses import Hypotheses
 from agents.models import Model
 from coordinator.selection.averaged import sample
 from emulator.scenario import Scenario, load_scenario
-from emulator.scenario.loading import Document
 from emulator.scenario.schema import ModelSettings
+from emulator.scenario.settings import Document
 from emulator.scenario.tables.header import Layout
 from emulator.scenario.tables.numbers import read_numbers
 from emulator.scenario.tables.reader import read_table

@@ -18,7 +18,7 @@ from emulator.jobs.placement.ground import Ground, survey_ground
 from emulator.jobs.placement.result import Placement
 from emulator.jobs.placement.trials import simulated_errors
 from emulator.scenario import limits, load_scenario
-from emulator.scenario.loading import Settings
+from emulator.scenario.settings import Settings
 from emulator.world.streams import Stream
 
 MOST_NEW = 200

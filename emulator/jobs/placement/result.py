@@ -12,8 +12,8 @@ from agents.wording import counted
 from emulator.jobs.placement.ground import Ground
 from emulator.scenario import load_scenario
 from emulator.scenario.files import new_folder, write_whole
-from emulator.scenario.loading import Document
 from emulator.scenario.rendering import render_scenario
+from emulator.scenario.settings import Document
 from emulator.scenario.tables import write_csv
 from emulator.world import regions
 from emulator.world.projection import Projection

@@ -10,6 +10,7 @@ from agents.arrays import Floats
 from coordinator.selection import localisation, select_indices
 from emulator.jobs.reproduction.estimator import most_probable
 from emulator.jobs.reproduction.findings import Finding
+from emulator.jobs.sweep.statistics import means
 from emulator.scenario.tables import write_csv
 from emulator.views.plotting import new_figure, save_figure
 
@@ -24,10 +25,8 @@ STARTS = np.array([[0.0, 0.0], [1.5, 0.0], [-0.75, 1.3], [-0.75, -1.3]])  # in s
 
 def reproduce(folder: Path) -> list[Finding]:
     squared = np.array([measure(prior, FIELDS) for prior in PRIORS])
-    errors = np.sqrt(squared.mean(axis=-1))
     # Fields are independent, so resampling them shows what chance could do.
-    resampled = np.sqrt(squared[..., np.random.default_rng(0).integers(FIELDS, size=(1000, FIELDS))].mean(-1))
-    low, high = np.quantile(resampled, [0.025, 0.975], axis=-1)
+    errors, low, high = np.sqrt(means(squared.reshape(-1, FIELDS).T)).reshape(3, *squared.shape[:-1])
     prior, method, count = np.meshgrid(PRIORS, METHODS, COUNTS, indexing="ij")
     columns = {"prior": prior, "method": method, "k": count, "error": errors, "low": low, "high": high}
     write_csv(folder / "4-localisation.csv", {key: column.ravel() for key, column in columns.items()})
@@ -37,7 +36,7 @@ def reproduce(folder: Path) -> list[Finding]:
     shown = COUNTS.index(4)
     for row, spread in enumerate(PRIORS):
         for rival, name in list(enumerate(METHODS))[1:]:
-            least, most = np.quantile(resampled[row, 0] - resampled[row, rival], [0.025, 0.975], axis=-1)
+            _, least, most = means((squared[row, 0] - squared[row, rival]).T)
             findings.append(
                 Finding(
                     f"Van Trees against {name.lower()} (prior of {spread:g} m)",

@@ -1,16 +1,13 @@
 """What a sweep varies: read from a file or a mapping, and changed from the command line."""
 
-import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from agents.errors import InputError
 from agents.wording import did_you_mean, shown
-from emulator.scenario import limits, parse_value
-from emulator.scenario.loading import parse_toml
-from emulator.scenario.text import read_text
+from emulator.scenario.settings import dotted, parse_value, plain, read_toml, split_setting
 
 EXAMPLES = Path(__file__).with_name("examples")
 KEYS = ("scenario", "seeds", "plot", "curves", "set", "vary", "cases")
@@ -36,7 +33,7 @@ class Description:
         self, axes: Mapping[str, Any], settings: Mapping[str, Any], seeds: Any, plot: Any, curves: Any = None
     ) -> None:
         """What is given beside a file overrides it. None changes nothing."""
-        axes = dict(_dotted(axes))
+        axes = dict(dotted(axes))
         if both := axes.keys() & settings.keys():
             raise InputError(f"{shown(min(both))} is both set and varied. Keep one.")
         self._fix(settings)
@@ -59,12 +56,12 @@ class Description:
 
     def vary(self, axes: Mapping[str, Any]) -> None:
         for key, values in axes.items():
-            values = values.tolist() if hasattr(values, "tolist") else values
+            values = plain(values)
             if isinstance(values, str) or not isinstance(values, Sequence) or not values:
                 raise InputError(
                     f"{shown(key)} is varied over {shown(values)}. Give a list of one value or more, in [ ]."
                 )
-            self.axes[key] = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+            self.axes[key] = list(values)
             self.settings.pop(key, None)
             if key != CASE:
                 self.folders.pop(key, None)
@@ -73,14 +70,14 @@ class Description:
         for name, settings in cases.items():
             if not isinstance(settings, Mapping):
                 raise InputError(f"The case {shown(name)} should be a table of settings, or {{}} for none.")
-            self.cases[name] = dict(_dotted(settings))
+            self.cases[name] = dict(dotted(settings))
         if cases:
             self.vary({CASE: list(self.cases)})
 
 
 def describe(source: Path | Mapping[str, Any] | None, example: str | None = None) -> Description:
     """`source` is a sweep or a scenario. With `example` it is the scenario that the example is run on."""
-    document = _read(source) if isinstance(source, Path) else source or {}
+    document = read_toml(source) if isinstance(source, Path) else source or {}
     if any(key in document for key in KEYS):
         if example:
             raise InputError("An example takes a scenario, and this is a sweep. Give one or the other.")
@@ -100,13 +97,6 @@ def describe(source: Path | Mapping[str, Any] | None, example: str | None = None
     return description
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return parse_toml(read_text(path, limits.SCENARIO_BYTES), path)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Put text in straight quotes.") from None
-
-
 def _from_document(document: Mapping[str, Any], path: Path) -> Description:
     description = Description(name=path.stem)
     for key, value in document.items():
@@ -118,9 +108,9 @@ def _from_document(document: Mapping[str, Any], path: Path) -> Description:
             case "seeds" | "plot" | "curves", _:
                 setattr(description, key, value)
             case "set", Mapping():
-                description.settings = dict(_dotted(value))
+                description.settings = dict(dotted(value))
             case "vary", Mapping():
-                description.vary(dict(_dotted(value)))
+                description.vary(dict(dotted(value)))
             case "cases", Mapping():
                 description.add_cases(value)
             case _ if key in KEYS:
@@ -128,32 +118,21 @@ def _from_document(document: Mapping[str, Any], path: Path) -> Description:
             case _:
                 hint = did_you_mean(key, KEYS) or " A scenario's keys go under [set] or [vary]."
                 raise InputError(f"A sweep has no key {shown(key)}.{hint}")
-    if both := dict(_dotted(document.get("set", {}))).keys() & description.axes.keys():
+    if both := dict(dotted(document.get("set", {}))).keys() & description.axes.keys():
         raise InputError(f"{shown(min(both))} is in both [set] and [vary]. Keep one.")
     description.folders = dict.fromkeys([*description.settings, *description.axes], path.parent)
     return description
 
 
-def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def parse_settings(texts: Sequence[str], several: bool = False) -> dict[str, Any]:
-    """KEY=VALUE, or with `several` KEY=VALUE,VALUE,…"""
-    settings = {}
+def parse_axes(texts: Sequence[str]) -> dict[str, list[Any]]:
+    """From KEY=VALUE,VALUE,…"""
+    axes = {}
     for text in texts:
-        key, equals, value = text.partition("=")
-        if not equals:
-            form = "KEY=VALUE,VALUE, as in loss=0,0.3" if several else "KEY=VALUE, as in rounds=50"
-            raise InputError(f"{shown(text)} has no value. Write {form}.")
-        if several and key.strip() in settings:
+        key, values = split_setting(text, "KEY=VALUE,VALUE, as in loss=0,0.3")
+        if key in axes:
             raise InputError(f"{shown(key)} is varied twice. List all of its values at once, with commas.")
-        settings[key.strip()] = _values(value) if several else parse_value(value)
-    return settings
+        axes[key] = _values(values)
+    return axes
 
 
 def _values(text: str) -> list[Any]:

@@ -12,12 +12,12 @@ from typing import Any
 from agents.errors import InputError
 from agents.plugins import Named, is_built_in, source_of
 from agents.wording import shown
+from emulator.jobs.run import classes_of
 from emulator.jobs.sweep.cells import Cell, cells_of
 from emulator.jobs.sweep.description import Description
 from emulator.jobs.sweep.measuring import Wanted
-from emulator.jobs.sweep.tasks import classes_of
 from emulator.scenario import Scenario, limits
-from emulator.scenario.schema import FILE_KEYS
+from emulator.scenario.settings import plain
 from emulator.scenario.text import read_bytes
 
 MOST_RUNS = 1_000_000
@@ -47,9 +47,7 @@ class Grid:
 
     def files(self) -> list[Path]:
         """The tables that the runs read, in order of first use."""
-        sections = ((getattr(cell.scenario, name), key) for cell in self.cells for name, key in FILE_KEYS)
-        named = (getattr(table, key, None) for table, key in sections)
-        return list(dict.fromkeys(path for path in named if isinstance(path, Path)))
+        return list(dict.fromkeys(path for cell in self.cells for path in cell.scenario.files().values()))
 
     def fingerprint(self, engine: str) -> dict[str, str]:
         """Whatever the results depend on. Files count by their content, so the sweep may be moved."""
@@ -80,7 +78,7 @@ def expand(description: Description) -> Grid:
     wanted = Wanted.checked(description.plot, description.curves)
     cells = cells_of(description)
     if any(kind.needs_beliefs for kind in wanted.kinds.values()):
-        cells = [cell._replace(scenario=_with_beliefs(cell.scenario)) for cell in cells]
+        cells = [cell._replace(scenario=cell.scenario.changed("record", beliefs=True)) for cell in cells]
     seeds = _seeds(description.seeds, cells[-1].scenario.seed, len(cells))
     if (traces := len(cells) * len(seeds) * len(wanted.curves)) > MOST_TRACES:
         raise InputError(
@@ -97,12 +95,8 @@ def expand(description: Description) -> Grid:
     )
 
 
-def _with_beliefs(scenario: Scenario) -> Scenario:
-    return scenario.model_copy(update={"record": scenario.record.model_copy(update={"beliefs": True})})
-
-
 def _seeds(wanted: Any, first: int, cells: int) -> Sequence[int]:
-    wanted = wanted.tolist() if hasattr(wanted, "tolist") else wanted
+    wanted = plain(wanted)
     seeds = range(first, min(first + wanted, 2**63 - 1)) if type(wanted) is int else wanted
     if isinstance(seeds, Sequence) and len(seeds) * cells > MOST_RUNS:
         raise InputError(

@@ -11,8 +11,8 @@ from emulator.jobs.sweep.columns import COLUMNS, Column
 from emulator.jobs.sweep.logbook import NAME, Entry, read_log
 from emulator.jobs.sweep.tables import Tables
 from emulator.results.record import write_json
-from emulator.scenario import parse_value
 from emulator.scenario.files import write_whole
+from emulator.scenario.settings import parse_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from agents.errors import InputError, RunError
-from agents.plugins import require_sources
 from agents.wording import shown
 from coordinator.assignment import Assignment
 from emulator.engines.interrupts import Interruption
+from emulator.jobs.run import sensor_sources
 from emulator.jobs.sweep import tasks
 from emulator.jobs.sweep.cells import spelled
 from emulator.jobs.sweep.cluster import cluster_workers
 from emulator.jobs.sweep.description import Description
 from emulator.jobs.sweep.grid import Grid, expand
 from emulator.jobs.sweep.logbook import Logbook
-from emulator.jobs.sweep.progress import SweepProgress
 from emulator.jobs.sweep.results import Sweep, gather
 from emulator.jobs.sweep.sites import Parcel
 from emulator.jobs.sweep.workers import Task, Workers, core_count, local_workers
+from emulator.views.progress import ShowCount
 from emulator.views.report.comparison import flattened
 
 RECORDED = "The readings are recorded, so seeds change only random faults, and the intervals cover no more."
@@ -51,11 +51,11 @@ def run_sweep(
     if cluster is not None and grid.local:
         raise InputError(f"A cluster cannot load {grid.local[0].__name__}. Put it in a file of its own.")
     if engine == "processes":
-        require_sources(kind for kind in grid.local if kind.family not in ("objective", "measure"))
+        sensor_sources(grid.local)
 
     interruption = Interruption()
     interruption.asked = True  # so the first signal stops at once: finished runs are on disk already
-    with interruption.caught(), contextlib.closing(Logbook()) as logbook, SweepProgress(progress) as bar:
+    with interruption.caught(), contextlib.closing(Logbook()) as logbook, ShowCount(progress) as bar:
         if out is not None:
             logbook.resume(out)
         if logbook.entries:
@@ -103,7 +103,7 @@ def _fixed(grid: Grid) -> dict[str, str]:
 
 
 def _workers(
-    grid: Grid, runs: int, jobs: int | None, cluster: str | None, bar: SweepProgress
+    grid: Grid, runs: int, jobs: int | None, cluster: str | None, bar: ShowCount
 ) -> contextlib.AbstractContextManager[Workers]:
     if cluster is not None and runs:
         return cluster_workers(cluster, Parcel(grid.files(), grid.plugins), jobs, bar.say)
@@ -114,7 +114,7 @@ def _workers(
 
 class _Sweeper:
     def __init__(
-        self, grid: Grid, workers: Workers, logbook: Logbook, bar: SweepProgress, stamps: Stamps
+        self, grid: Grid, workers: Workers, logbook: Logbook, bar: ShowCount, stamps: Stamps
     ) -> None:
         self.grid, self.workers, self.logbook, self.bar, self.stamps = grid, workers, logbook, bar, stamps
         self.pending = [run for run in range(len(grid)) if run not in logbook.entries]

@@ -18,7 +18,6 @@ from agents.errors import InputError, RunError
 from agents.plugins import blame_plugins, load_plugin
 from agents.plugins.registry import classes
 from emulator.scenario import Scenario, limits
-from emulator.scenario.schema import FILE_KEYS
 from emulator.scenario.text import read_bytes
 
 OURS = {"agents", "coordinator", "emulator", "hypomesh"}
@@ -34,11 +33,9 @@ class Site:
         yield self
 
     def localised(self, scenario: Scenario) -> Scenario:
-        for name, key in FILE_KEYS:
-            section = getattr(scenario, name)
-            if self.mirror and isinstance(path := getattr(section, key, None), Path):
-                moved = section.model_copy(update={key: _under(self.mirror, path)})
-                scenario = scenario.model_copy(update={name: moved})
+        if self.mirror:
+            for (name, key), path in scenario.files().items():
+                scenario = scenario.changed(name, **{key: _under(self.mirror, path)})
         return scenario
 
     def as_at_home(self, text: str) -> str:

@@ -10,6 +10,7 @@ from emulator.jobs.sweep.columns import COLUMNS, Column, Row
 from emulator.jobs.sweep.curves import Curve, Trace, curves_of
 from emulator.jobs.sweep.statistics import Estimate
 from emulator.scenario.tables import write_csv
+from emulator.scenario.tables.writer import columns_of
 
 if TYPE_CHECKING:
     import polars
@@ -80,13 +81,13 @@ class Tables:
             write_csv(folder / "curves.csv", self._curves())
 
     def _runs(self) -> Columns:
-        columns = _columns([row for rows in self.rows for row in rows])
+        columns = columns_of([row for rows in self.rows for row in rows])
         for name in self.columns:
             columns[name] = [None if value == math.inf else value for value in columns[name]]
         return columns
 
     def _summary(self) -> Columns:
-        return _columns(
+        return columns_of(
             [
                 setting
                 | {"measure": name, "statistic": self.columns[name].statistic}
@@ -111,10 +112,6 @@ class Tables:
                 for column, part in zip(columns.values(), parts, strict=True):
                     column += part
         return columns
-
-
-def _columns(rows: list[dict[str, Any]]) -> Columns:
-    return {key: [row[key] for row in rows] for key in rows[0]}
 
 
 def _frame(columns: Columns, types: dict[str, Any] | None = None) -> "polars.DataFrame":

@@ -6,10 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from agents.errors import RunError
-from agents.models import Model
-from agents.plugins import Named, blame_plugins
-from agents.rules import Rule
-from coordinator.assignment import Assignment, Objective
+from agents.plugins import blame_plugins
+from coordinator.assignment import Assignment
 from emulator.engines.blueprint import Blueprint
 from emulator.engines.driving import Listener
 from emulator.engines.network import Network
@@ -21,17 +19,7 @@ from emulator.jobs.sweep.sites import Site
 from emulator.jobs.sweep.trial import Trial
 from emulator.scenario import Scenario
 from emulator.world import build_world
-from emulator.world.forging import adversary_of
 from emulator.world.planning import plan
-
-
-def classes_of(scenario: Scenario) -> list[type[Named]]:
-    return [
-        Rule.named(scenario.inference.rule),
-        Model.named(scenario.model.kind),
-        Objective.named(scenario.assignment.objective),
-        *(adversary_of(fault) for fault in scenario.faults if fault.kind == "forge"),
-    ]
 
 
 def check(site: Site, scenario: Scenario) -> str | None:

@@ -22,6 +22,10 @@ def write_csv(path: Path, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -
     write_whole(path, csv_line(columns) + "\n".join([*rows, ""]))
 
 
+def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    return {key: [row[key] for row in rows] for key in rows[0]}
+
+
 def csv_line(values: Iterable[Any]) -> str:
     """One row, with its line end."""
     return ",".join(map(_cell, values)) + "\n"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from emulator.results.record import Run
+from emulator.scenario.settings import dotted
 from emulator.views.report.content import folder_of, overview, scenario_of
 from emulator.views.report.courses import stored_courses
 from emulator.views.report.page import page
@@ -36,15 +37,13 @@ def _settings(run: Run) -> dict[str, str]:
     return settings
 
 
-def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flattened(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """A scenario's settings as dotted keys and text."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        elif key == "faults":
+    for key, value in dotted(table):
+        if key == "faults":
             for number, fault in enumerate(value, 1):
                 yield f"fault {number}", ", ".join(map(" ".join, flattened(fault)))
         else:
             text = value.name if isinstance(value, Path) else value
             text = text if isinstance(text, str) else json.dumps(text, ensure_ascii=False, default=str)
-            yield printable(prefix + key), printable(text)
+            yield printable(key), printable(text)

@@ -6,9 +6,10 @@ import pytest
 from agents.hypotheses import Grid, Hypotheses
 from agents.models import Model
 from coordinator.selection import Field, observations_of, select
+from emulator.jobs.selection import load_problem
 from emulator.scenario import load_scenario
 from emulator.world import build_world
-from emulator.world.selecting import load_problem, sensing_sensors
+from emulator.world.selecting import sensing_sensors
 
 CELLS = Hypotheses.on_grid(Grid(0, 0, 5, 6, 5))
 SIZES = {

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from agents.errors import InputError
+from emulator.jobs import selection
+from emulator.jobs.selection import load_problem
 from emulator.scenario import load_scenario
-from emulator.world import build_world, selecting
-from emulator.world.selecting import load_problem, sensing_sensors
+from emulator.world import build_world
+from emulator.world.selecting import sensing_sensors
 from tests.coordinator.selection.oracle import Plain, arrays
 
 MODEL = arrays(0, 15, 2)
@@ -127,6 +129,6 @@ def test_spoilt_files_are_refused(saved, spoil, complaint):
 
 
 def test_arrays_past_the_limit_are_refused(saved, monkeypatch):
-    monkeypatch.setattr(selecting, "LARGEST_ARRAYS", 100)
+    monkeypatch.setattr(selection, "LARGEST_ARRAYS", 100)
     with pytest.raises(InputError, match="the limit is"):
         load_problem(saved)

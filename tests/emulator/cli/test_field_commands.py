@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from agents.errors import InputError
-from emulator.jobs.first_scenario import EXAMPLES, init
+from emulator.jobs.first_scenario import init
+from emulator.jobs.first_scenario.examples import EXAMPLES
 from emulator.jobs.first_scenario.survey import ORIGIN, UNKNOWN
 from emulator.scenario import load_scenario
 from emulator.world import build_world

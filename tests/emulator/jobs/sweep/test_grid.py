@@ -3,7 +3,7 @@ import re
 import pytest
 
 import hypomesh
-from emulator.jobs.sweep.description import describe, parse_settings
+from emulator.jobs.sweep.description import describe, parse_axes
 from emulator.jobs.sweep.grid import expand
 from tests.fields import field
 from tests.scripts import EXAMPLES, write
@@ -21,7 +21,7 @@ from tests.scripts import EXAMPLES, write
     ],
 )
 def test_values_on_the_command_line(text, values):
-    assert parse_settings([f"key={text}"], several=True) == {"key": values}
+    assert parse_axes([f"key={text}"]) == {"key": values}
 
 
 def test_a_file_with_cases_loss_and_paths_of_its_own(tmp_path):

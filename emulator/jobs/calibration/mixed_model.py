@@ -1,0 +1,223 @@
+"""A mixed model of each link's mean reading.
+
+    z̄ = g(θ; p) + b u + e,    u ~ N(0, ω²) for each sensor,    e ~ N(0, σ²/n + τ²) for each link
+
+p are the model's parameters. u is the sensor's offset (b = 1) or, for counts, its gain less one (b = g). As a
+random effect it shrinks towards 0 where few positions support it. p is fitted by generalised least squares
+and τ and ω by maximum likelihood, in turn.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+from scipy.optimize import brentq, least_squares, minimize, nnls
+
+from agents.arrays import Floats
+from agents.models import Counts, Model
+from emulator.jobs.calibration.campaign import Links
+
+PASSES = 3
+NOT_FITTED = {"min_distance", "sigma_gain", *(field.name for field in dataclasses.fields(Model))}
+LEAST = {"exponent": 0.05, "strength": 1e-9, "background": 0.0}
+FEW_COUNTS = 30
+LEAST_GAIN = 0.01
+GROWTH_EVIDENCE = 25.0  # twice the log-likelihood that sigma_per_metre must gain
+USUAL_GAIN_ERROR = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model  # at the origin, with no offset or gain
+    key: str  # "offset" or "gain"
+    corrections: Floats  # each sensor's
+    predicted: Floats  # each link's mean, with its sensor's correction
+    misses: Floats  # each link's mean, less what the sensor's other links predict
+    noise: Floats  # σ²/n of each link
+
+    @property
+    def variances(self) -> Floats:
+        """What the model expects of the misses."""
+        return self.noise + self.model.sigma_static**2
+
+    def models(self, positions: Floats) -> list[Model]:
+        own: list[dict[str, Any]] = [
+            {"position": tuple(position), self.key: correction}
+            for position, correction in zip(positions.tolist(), self.corrections.tolist(), strict=True)
+        ]
+        return [dataclasses.replace(self.model, **keys) for keys in own]
+
+
+def free_parameters(model: Model) -> list[str]:
+    names = [field.name for field in dataclasses.fields(model) if field.init and field.name not in NOT_FITTED]
+    return [
+        name for name in names if name not in model.PER_SENSOR and isinstance(getattr(model, name), float)
+    ]
+
+
+class MixedModel:
+    def __init__(self, model: Model, positions: Floats, links: Links) -> None:
+        self.positions, self.links = positions, links
+        self.distance = np.linalg.norm(links.source - positions[links.sensor], axis=1)
+        self.by_gain = model.POISSON
+        self.model = (
+            self._start(cast(Counts, model)) if self.by_gain else _with_noise(model, links, self.distance)
+        )
+        self.names = free_parameters(model)
+
+    def solve(self) -> Fit:
+        links, model = self.links, self.model
+        rate = np.maximum(links.mean, 1 / links.count)
+        noise = rate if self.by_gain else np.square(model.sigma + model.sigma_per_metre * self.distance)
+        noise = noise / links.count
+        static, between = (
+            (float(np.median(rate)) * USUAL_GAIN_ERROR if self.by_gain else model.sigma) ** 2,
+            0.0,
+        )
+        for _ in range(PASSES):
+            model = self._parameters(model, 1 / (noise + static), between)
+            expected, residual, basis = self._residuals(model)
+            if self.by_gain:  # weights from few counts would favour the low ones
+                noise = (
+                    np.where(links.mean * links.count < FEW_COUNTS, np.maximum(expected, 1e-3), rate)
+                    / links.count
+                )
+            static, between = self._variances(residual, basis, noise)
+        weight = 1 / (noise + static)
+        pull, mass = weight * basis * residual, weight * basis * basis
+        pulls, masses = self._by_sensor(pull), self._by_sensor(mass)
+        effects = between * pulls / (1 + between * masses)
+        others = between * (pulls[links.sensor] - pull) / (1 + between * (masses[links.sensor] - mass))
+        misses = residual - basis * others
+        # A new position meets the error of each sensor's correction too, so τ is set by these misses.
+        static = _matching_variance(misses, noise, len(links) - len(self.names))
+        predicted, corrections = expected + basis * effects[links.sensor], effects
+        if self.by_gain:  # only gain times rate is observed, so the gains are made to average 1
+            model, heard = cast(Counts, model), masses > 0
+            usual = float(1 + effects[heard].mean())
+            corrections = np.where(heard, np.maximum((1 + effects) / usual, LEAST_GAIN), 1.0)
+            model = dataclasses.replace(
+                model, background=model.background * usual, strength=model.strength * usual
+            )
+        return Fit(
+            model=dataclasses.replace(model, sigma_static=static**0.5),
+            key="gain" if self.by_gain else "offset",
+            corrections=corrections,
+            predicted=predicted,
+            misses=misses,
+            noise=noise,
+        )
+
+    def _start(self, model: Counts) -> Counts:
+        """Background and strength by least squares, with whichever min_distance suits the nearest links."""
+        weight = 1 / np.maximum(self.links.mean, 1.0)
+        trials = []
+        for nearest in dict.fromkeys(
+            [model.min_distance, min(model.min_distance, self.distance.min() / 2 or np.inf)]
+        ):
+            design = np.column_stack([weight, weight / np.maximum(self.distance, nearest) ** 2])
+            (background, strength), cost = nnls(design, weight * self.links.mean)
+            trials.append((round(cost, 9), -nearest, background, max(strength, 1e-6)))
+        _, nearest, background, strength = map(float, min(trials))
+        return dataclasses.replace(model, background=background, strength=strength, min_distance=-nearest)
+
+    def _by_sensor(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.links.sensor, values, len(self.positions)), dtype=float)
+
+    def _residuals(self, model: Model) -> tuple[Floats, Floats, Floats]:
+        """g, z̄ − g and b for each link."""
+        links = self.links
+        if model.RELATIVE:
+            expected = model.mean(links.source - self.positions[links.sensor])
+        else:
+            expected = np.empty(len(links))
+            for sensor in np.unique(links.sensor):
+                own = dataclasses.replace(model, position=tuple(self.positions[sensor].tolist()))
+                expected[links.sensor == sensor] = own.mean(links.source[links.sensor == sensor])
+        residual = model.difference(links.mean, expected)
+        if model.ANGULAR:  # a compass that is half a turn out has residuals on both sides of ±π
+            usual = np.arctan2(self._by_sensor(np.sin(residual)), self._by_sensor(np.cos(residual)))[
+                links.sensor
+            ]
+            residual = usual + model.difference(residual, usual)
+        return expected, residual, expected if self.by_gain else np.ones(len(links))
+
+    def _parameters(self, model: Model, weight: Floats, between: float) -> Model:
+        def changed(values: Floats) -> Model:
+            keys: dict[str, Any] = dict(zip(self.names, values.tolist(), strict=True))
+            return dataclasses.replace(model, **keys)
+
+        def whitened(values: Floats) -> Floats:
+            _, residual, basis = self._residuals(changed(values))
+            scaled = self._by_sensor(weight * basis * residual) / (
+                1 + between * self._by_sensor(weight * basis**2)
+            )
+            left = residual - basis * between * scaled[self.links.sensor]
+            return np.concatenate([left * np.sqrt(weight), scaled * between**0.5])
+
+        if not self.names:
+            return model
+        least = np.array([LEAST.get(name, -np.inf) for name in self.names])
+        start = np.maximum([getattr(model, name) for name in self.names], least)
+        return changed(
+            least_squares(whitened, start, bounds=(least, np.inf), x_scale="jac", method="dogbox").x
+        )
+
+    def _variances(self, residual: Floats, basis: Floats, noise: Floats) -> tuple[float, float]:
+        """τ² and ω². A sensor's covariance is a diagonal plus one rank, so Sherman–Morrison inverts it."""
+        total = float(np.mean(residual**2) + noise.mean())
+        if np.bincount(self.links.sensor).max() < 2:  # one position cannot tell an offset from a link's error
+            return total, 0.0
+        scales = np.array([total, total / float(np.mean(basis**2))])
+
+        def deviance(logs: Floats) -> float:
+            static, between = np.exp(logs) * scales
+            weight = 1 / (noise + static)
+            pulls, masses = self._by_sensor(weight * basis * residual), self._by_sensor(weight * basis**2)
+            within = weight @ residual**2 - np.log(weight).sum()
+            return float(
+                within + (np.log1p(between * masses) - between * pulls**2 / (1 + between * masses)).sum()
+            )
+
+        static, between = (
+            np.exp(minimize(deviance, [-1.0, -1.0], method="Nelder-Mead", bounds=[(-20, 8)] * 2).x) * scales
+        )
+        return float(static), float(between)
+
+
+def _with_noise(model: Model, links: Links, distance: Floats) -> Model:
+    """σ from the scatter within links. It grows with distance only if that explains the scatter well.
+
+    Real links differ in noise for other reasons, and a rule would read those differences as distances.
+    """
+    several = (links.count > 1) & (links.scatter > 0)
+    if not several.any():
+        return dataclasses.replace(model, sigma_per_metre=0.0)
+    freedom, scatter, distance = links.count[several] - 1, links.scatter[several], distance[several]
+    pooled = float(np.sqrt(links.scatter.sum() / (links.count - 1).sum()))
+    units = np.array([pooled, pooled / max(float(distance.mean()), 1e-9)])
+
+    def ratios(shares: Floats) -> Floats:
+        sigma, growth = shares * units
+        return np.asarray(scatter / freedom / np.square(sigma + growth * distance))
+
+    def deviance(shares: Floats) -> float:
+        ratio = ratios(shares)
+        return float(freedom @ (ratio - 1 - np.log(ratio)))
+
+    growing = minimize(deviance, [0.5, 0.5], method="Nelder-Mead", bounds=[(1e-3, 10), (0, 10)])
+    if deviance(np.array([1.0, 0.0])) - growing.fun > GROWTH_EVIDENCE and growing.fun < 2 * len(freedom):
+        sigma, growth = (growing.x * units).tolist()
+        return dataclasses.replace(model, sigma=sigma, sigma_per_metre=growth)
+    return dataclasses.replace(model, sigma=pooled, sigma_per_metre=0.0)
+
+
+def _matching_variance(misses: Floats, noise: Floats, freedom: int) -> float:
+    """The τ² at which Σ miss² / (σ²/n + τ²) equals its degrees of freedom (Paule and Mandel's estimate)."""
+
+    def surplus(static: float) -> float:
+        return float((misses**2 / (noise + static)).sum()) - freedom
+
+    most = 2 * float(misses @ misses) / freedom
+    return float(brentq(surplus, 0.0, most, xtol=most * 1e-12)) if surplus(0.0) > 0 else 0.0
