@@ -14,7 +14,8 @@ from playwright.sync_api import Browser, sync_playwright
 from agents.hypotheses import Grid, Hypotheses
 from coordinator.assignment import Assignment
 from emulator.jobs.run import run
-from emulator.results.record import Run, save_run
+from emulator.results.folder import save_run
+from emulator.results.record import Run
 from emulator.scenario import load_scenario
 from emulator.views.report import write_report
 from emulator.views.report.page import plotly_script

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from agents.arrays import Floats
 from agents.errors import InputError
 from coordinator.assignment import Assignment
+from emulator.results import folder as folders
 from emulator.results import record
 from emulator.results.answers import ANSWER_COLUMNS
 
@@ -81,4 +82,4 @@ class Plan:
 
 def load_run(folder: Path | str) -> Run:
     """Read a run's folder, whether a command or a script wrote it."""
-    return Run(**vars(record.load_run(Path(folder).expanduser())))
+    return Run(**vars(folders.load_run(Path(folder).expanduser())))

@@ -48,18 +48,15 @@ class Likelihood:
         sums.count, sums.mean, sums.scatter = 0, 0.0, 0.0
         return fresh
 
-    def total(self, points: Floats | None = None) -> Floats:
-        """ℓ of all readings so far: at the held points, or at other points, which are not kept.
+    def total(self) -> Floats:
+        """ℓ of all readings so far. An unknown level is integrated out as if this sensor alone knew of it."""
+        if not self.sums.count:
+            return np.zeros(len(self.prediction.mean))
+        if self.model.sigma_shared:
+            return self.model.scores_of(self.model.costs(self.sums, self.points, self.cell))[0]
+        return self.model.score(self.sums, self.prediction)
 
-        An unknown level is integrated out as if this sensor alone knew of it.
-        """
-        if self.model.sigma_shared and self.sums.count:
-            costs = self.model.costs(self.sums, self.points if points is None else points, self.cell)
-            return self.model.scores_of(costs)[0]
-        prediction = self.prediction if points is None else self.model.predict(points, self.cell)
-        return self.model.score(self.sums, prediction) if self.sums.count else np.zeros(len(prediction.mean))
-
-    def evidence(self, points: Floats | None = None) -> Floats:
+    def evidence(self) -> Floats:
         """c − ℓ ≥ 0, where c bounds ℓ over all of Θ: how much the readings speak against each point."""
         best = self.model.best_fit(self.sums, self.envelope) if self.sums.count else 0.0
-        return np.maximum(best - self.total(points), 0.0)
+        return np.maximum(best - self.total(), 0.0)

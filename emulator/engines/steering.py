@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from agents.errors import InputError
 from emulator.engines.network import Network
 from emulator.results.consensus import consensus
-from emulator.results.statements import has_link, own_answer, statement
+from emulator.results.statements import own_answer, statement
 from emulator.scenario import save_scenario
 from emulator.scenario.faults import Fault
 from emulator.world.schedule import NEVER
@@ -75,7 +75,7 @@ class Steering:
             }
             for j, counts in zip(network.neighbours[i], ledger.link_rows(), strict=True):
                 kinds = network.schedule.kinds_on((i, j), coming)
-                if has_link(i, j, network.world):
+                if network.world.has_link(i, j):
                     links.append({"src": ids[i], "dst": ids[j], **counts, "faults": kinds})
         said = statement(
             consensus({i: network.answer_of(i) for i in sorted(network.alive_since)}), network.world

@@ -18,8 +18,9 @@ from emulator.engines.interrupts import GRACE_SECONDS, Interruption
 from emulator.engines.network import Network
 from emulator.engines.scratch import ScratchFolder
 from emulator.engines.steering import Steering
+from emulator.results.folder import save_run
 from emulator.results.outcome import outcome
-from emulator.results.record import Run, save_run
+from emulator.results.record import Run
 from emulator.scenario import Scenario
 from emulator.scenario.files import new_folder, require_unused, saving_what_can_be
 from emulator.views.journal import open_journal

@@ -52,10 +52,9 @@ def conclude(
     sums: Mapping[int, Sums],
     hypotheses: Hypotheses,
     previous: Answer | None = None,
-    changed_at: int = 0,
 ) -> Conclusion:
     terms = [Term(sensor, models[sensor], own, hypotheses.cell) for sensor, own in sums.items()]
-    questions = judge(_Setting(models[0], hypotheses.grid, hypotheses.cell), previous, changed_at)
+    questions = judge(_Setting(models[0], hypotheses.grid, hypotheses.cell), previous, 0)
     points, searches, trials = hypotheses.points, 0, 0
     question: Premise | Trial = next(questions)
     try:

@@ -5,6 +5,7 @@ from typing import Any
 
 from agents.hypotheses import Hypotheses
 from emulator.results.answers import ANSWER_COLUMNS
+from emulator.results.statements import is_live
 from emulator.scenario.tables.writer import csv_line
 
 
@@ -16,7 +17,7 @@ def result_from_format_1(old: dict[str, Any], hypotheses: Hypotheses) -> dict[st
         cell = place["hypothesis"]
         return place | {"z": None if cell is None else float(hypotheses.points[cell, 2])}
 
-    live = {name: agent for name, agent in old["agents"].items() if agent["status"] in ("ok", "restarted")}
+    live = {name: agent for name, agent in old["agents"].items() if is_live(agent)}
 
     def with_score(name: str, agent: dict[str, Any]) -> dict[str, Any]:
         if not source or name not in live:

@@ -21,7 +21,6 @@ from emulator.results.statements import (
     coordinates,
     error_of,
     estimate,
-    has_link,
     location,
     own_answer,
     statement,
@@ -77,7 +76,7 @@ def outcome(ending: Ending, seconds: dict[str, float], folder: Path | None) -> R
             {"src": world.ids[i], "dst": world.ids[j], **counts}
             for i, ledger in enumerate(observer.ledgers)
             for j, counts in zip(ending.neighbours[i], ledger.link_rows(), strict=True)
-            if has_link(i, j, world)
+            if world.has_link(i, j)
         ],
     }
     if ending.batteries:

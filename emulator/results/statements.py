@@ -1,7 +1,7 @@
 """An `Answer` in the user's terms: places, names and metres. Nothing is added to what the sensors said."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agents.arrays import Floats
@@ -47,6 +47,11 @@ def own_answer(answer: Answer | None, world: World) -> dict[str, Any]:
     }
 
 
+def is_live(agent: Mapping[str, Any]) -> bool:
+    """Of one of the `agents` in a result or a status."""
+    return agent["status"] in ("ok", "restarted")
+
+
 def error_of(answer: Answer | None, world: World) -> float | None:
     """Horizontal metres from the true source to the hypothesis named."""
     if answer is None or place_named(answer) == NOWHERE or world.hypotheses.labels:
@@ -86,11 +91,6 @@ def coordinates(point: Floats, world: World) -> dict[str, Any]:
         return {"x": x, "y": y, "z": z}
     lat, lon = world.projection.to_degrees(x, y)
     return {"x": x, "y": y, "z": z, "lat": round(lat, 8), "lon": round(lon, 8)}
-
-
-def has_link(sender: int, receiver: int, world: World) -> bool:
-    """Of two neighbours. A one-way link makes them neighbours too."""
-    return not world.wirings or sender in world.wirings[receiver].weights
 
 
 def _source(cell: int, level: float | None, world: World) -> dict[str, Any]:

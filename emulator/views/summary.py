@@ -6,6 +6,7 @@ from typing import Any
 from agents.inference.causes import CAUSES
 from agents.wording import counted, listed, shown
 from emulator.results.record import Run
+from emulator.results.statements import is_live
 from emulator.views.energy import duration, energy_findings, joules
 from emulator.views.terminal import say, show_table, size
 from emulator.views.track import track_cautions, track_findings
@@ -85,7 +86,7 @@ def exclusions(said: dict[str, Any]) -> Iterator[str]:
 def agreement(said: dict[str, Any]) -> Iterator[str]:
     """How many sensors stand behind an answer, and on which readings it rests if it is exact."""
     if said["agreement"]:
-        live = sum(agent["status"] in ("ok", "restarted") for agent in said["agents"].values())
+        live = sum(is_live(agent) for agent in said["agents"].values())
         agreeing = round(said["agreement"] * live)
         verb = "gives" if agreeing == 1 else "give"
         yield f"Agreement: {agreeing:,} of {counted(live, 'live sensor')} {verb} this answer."

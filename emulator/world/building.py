@@ -61,6 +61,10 @@ class World:
         """None while a feed has not ended."""
         return None if self.rounds == limits.ENDLESS else self.rounds
 
+    def has_link(self, sender: int, receiver: int) -> bool:
+        """Of two neighbours. A one-way link makes them neighbours too."""
+        return not self.wirings or sender in self.wirings[receiver].weights
+
     def end_at(self, last_round: int) -> None:
         """The one thing that changes in a world: a feed ends."""
         vars(self)["rounds"] = last_round

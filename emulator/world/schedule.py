@@ -28,10 +28,7 @@ class Schedule:
         self.horizon = world.rounds + world.scenario.settle_rounds
         self.index_of = {name: index for index, name in enumerate(world.ids)}
         self.directions: list[Direction] = [
-            (i, j)
-            for pair in world.links.tolist()
-            for i, j in (pair, pair[::-1])
-            if not world.wirings or i in world.wirings[j].weights
+            (i, j) for pair in world.links.tolist() for i, j in (pair, pair[::-1]) if world.has_link(i, j)
         ]
         self.linked = set(self.directions)
         self.on_link: dict[Direction, list[LinkFault]] = defaultdict(list)

@@ -38,7 +38,7 @@ def command(folders: tuple[Path, ...], out: Path | None) -> None:
 
 
 def _page(folders: tuple[Path, ...]) -> bytes:
-    from emulator.results.record import load_run
+    from emulator.results.folder import load_run
     from emulator.views.report import comparison_page, report_page
 
     if len(folders) == 1 and (folders[0] / "sweep.jsonl").exists():

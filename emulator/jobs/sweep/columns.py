@@ -8,6 +8,7 @@ import numpy as np
 
 from emulator.jobs.sweep.statistics import STATISTICS, Estimate
 from emulator.jobs.sweep.trial import Trial
+from emulator.results.statements import is_live
 
 Row = dict[str, Any]  # a measure is None where it does not apply, and infinite if the run never got there
 
@@ -60,7 +61,7 @@ def row_of(trial: Trial) -> Row:
     estimate, source, radio = result["estimate"], result["source"], result.get("radio")
     decided = result["decided"] or dict.fromkeys(("round", "bytes"), source and math.inf)
     honest = [agent for agent, is_honest in zip(agents, trial.honest, strict=True) if is_honest]
-    judged = [agent for agent in honest if agent["status"] in ("ok", "restarted")]
+    judged = [agent for agent in honest if is_live(agent)]
     errors = [agent["error"] for agent in judged if agent["error"] is not None]
     mean, worst = sum(errors) / len(errors) if errors else math.inf, max(errors, default=math.inf)
     in_metres, count = trial.has_metres, max(len(judged), 1)

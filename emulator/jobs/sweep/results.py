@@ -10,8 +10,7 @@ from agents.errors import InputError
 from emulator.jobs.sweep.columns import COLUMNS, Column
 from emulator.jobs.sweep.logbook import NAME, Entry, read_log
 from emulator.jobs.sweep.tables import Tables
-from emulator.results.record import write_json
-from emulator.scenario.files import write_whole
+from emulator.scenario.files import write_json, write_whole
 from emulator.scenario.settings import parse_value
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.recordings import compare, runs_of
-from emulator.results.record import load_run
+from emulator.results.folder import load_run
 from tests.fields import COMMAND, field, hypomesh, run_field
 
 SCENARIO = """

@@ -1,6 +1,6 @@
 import pytest
 
-from emulator.results.record import load_run
+from emulator.results.folder import load_run
 from tests.emulator.results import rules
 from tests.fields import field, run_field
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from emulator.engines.driving import Listener
-from emulator.results.record import load_run
+from emulator.results.folder import load_run
 from emulator.views.report import write_report
 from emulator.views.summary import headline
 from tests.emulator.views.driving import choose, details, on_screen, simulate, table, traces, visit

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from emulator.results.record import load_run
+from emulator.results.folder import load_run
 from emulator.views.summary import cautions
 from tests.emulator.views.driving import (
     MARKUP,
