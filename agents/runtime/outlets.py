@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+from functools import cached_property
 
 import msgpack
 import zmq
@@ -13,15 +14,23 @@ _serials = itertools.count()  # the name that pyzmq would give a monitor may sti
 
 
 class Outlet:
-    """Over a Unix socket, which loses nothing while both ends live."""
+    """Over a Unix socket, which loses nothing while both ends live.
+
+    It connects at its first frame. Under an exact rule most links never carry one.
+    """
 
     def __init__(self, context: zmq.SyncContext, address: str) -> None:
-        self.socket = context.socket(zmq.PUSH)
-        self.socket.sndhwm = 0  # the rounds bound the queue, and two full ones would wait for each other
-        self.prepare()
-        self.socket.connect(address)
+        self.context, self.address = context, address
 
-    def prepare(self) -> None: ...
+    @cached_property
+    def socket(self) -> zmq.SyncSocket:
+        socket = self.context.socket(zmq.PUSH)
+        socket.sndhwm = 0  # the rounds bound the queue, and two full ones would wait for each other
+        self.prepare(socket)
+        socket.connect(self.address)
+        return socket
+
+    def prepare(self, socket: zmq.SyncSocket) -> None: ...
 
     def send(self, now: int, frame: bytes) -> None:
         self.socket.send(frame)
@@ -30,7 +39,8 @@ class Outlet:
         """Send again whatever may have been lost."""
 
     def close(self) -> None:
-        self.socket.close(linger=0)
+        if "socket" in vars(self):
+            self.socket.close(linger=0)
 
 
 class TcpOutlet(Outlet):
@@ -46,11 +56,11 @@ class TcpOutlet(Outlet):
         self.connections = 0
         super().__init__(context, address)
 
-    def prepare(self) -> None:
+    def prepare(self, socket: zmq.SyncSocket) -> None:
         # Only writing reveals a connection that the other end alone has dropped.
-        self.socket.heartbeat_ivl = 4 * HEARTBEAT_MILLISECONDS
-        self.socket.heartbeat_timeout = 0  # whether a neighbour lives is for the coordinator to say
-        self.monitor = self.socket.get_monitor_socket(
+        socket.heartbeat_ivl = 4 * HEARTBEAT_MILLISECONDS
+        socket.heartbeat_timeout = 0  # whether a neighbour lives is for the coordinator to say
+        self.monitor = socket.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED, f"inproc://outlet-{next(_serials)}"
         )
 

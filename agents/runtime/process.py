@@ -14,6 +14,7 @@ from agents.plugins import plugin_frames
 from agents.runtime import messages
 from agents.runtime.mesh import IDLE_MILLISECONDS, Mesh
 from agents.runtime.messages import PULSE_SECONDS, Message
+from agents.runtime.outlets import TcpOutlet
 from agents.runtime.usage import measure
 from agents.sensor import Sensor, describe_failure
 
@@ -122,8 +123,9 @@ class SensorProcess:
     def _link(self, finished: int, addresses: dict[int, str]) -> None:
         for j, address in addresses.items():
             self.mesh.connect(j, address)
-        # A tick each way proves the links before any message depends on them.
-        self.mesh.exchange(finished, {}, list(addresses), self._while_waiting)
+        # A tick each way proves a link between hosts before any message depends on it.
+        distant = [j for j in addresses if isinstance(self.mesh.outlets[j], TcpOutlet)]
+        self.mesh.exchange(finished, {}, distant, self._while_waiting)
         self._tell(messages.Ready())
 
     def _run(self, block: Block) -> None:

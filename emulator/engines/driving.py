@@ -13,7 +13,7 @@ from emulator.world import World
 from emulator.world.schedule import NEVER
 
 BLOCK_SECONDS = 0.25  # about the longest that a command or Ctrl-C waits
-SECONDS_A_SENSOR = 0.002  # a large network has longer blocks, of which each costs it a good part of this
+SECONDS_A_SENSOR = 0.003  # a large network has longer blocks, of which each costs it a good part of this
 LONGEST_BLOCK = 1024
 
 

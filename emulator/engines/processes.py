@@ -25,9 +25,9 @@ SENSOR_MEMORY = 6 * 2**20  # with its kernel buffers, before any hypothesis
 
 
 def open_processes(names: Sequence[str], plugins: Sequence[Path], most_links: int, folder: Path) -> Session:
-    """The fork server loads while the caller plans. No sensor starts before `Session.start`."""
+    """The processes are forked while the caller plans. None is told anything before `Session.start`."""
     check_limits(len(names), most_links)
-    fleet = LocalFleet(len(names), plugins, most_links, folder)
+    fleet = LocalFleet(names, plugins, most_links, folder)
     return Session(fleet.port, names, fleet)
 
 
@@ -55,18 +55,24 @@ class LocalFleet(Fleet):
 
     silence_seconds = 120.0  # long, because a dead or stopped process is seen directly
 
-    def __init__(self, sensors: int, plugins: Sequence[Path], most_links: int, folder: Path) -> None:
-        super().__init__(join_seconds=30 + sensors / 10)
+    def __init__(self, names: Sequence[str], plugins: Sequence[Path], most_links: int, folder: Path) -> None:
+        super().__init__(join_seconds=30 + len(names) / 10)
         self.arguments = [folder, *plugins]
         self.sockets = 2 * most_links + 16  # one that is closed keeps its place for a moment
         self.serials = itertools.count()
         self.context = zmq.Context()
-        self.port = Port(self.context, backlog=sensors + 100)
+        self.port = Port(self.context, backlog=len(names) + 100)
         self.port.socket.bind(f"ipc://{folder}/coordinator")
         self.fork_servers: list[subprocess.Popen[bytes]] = []  # each leads its sensors' process group
         self._start_fork_server()
+        self._fork(names)
+        self.waiting = set(names)  # whose first process has not been called for
 
     def launch(self, names: Sequence[str]) -> None:
+        self._fork([name for name in names if name not in self.waiting])
+        self.waiting.difference_update(names)
+
+    def _fork(self, names: Sequence[str]) -> None:
         if self.diagnose(self.fork_servers[-1].pid):
             self._start_fork_server()
         orders = (Order(name, str(next(self.serials)), self.sockets) for name in names)
