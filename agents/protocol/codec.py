@@ -110,6 +110,8 @@ class Codec:
 
 @cache
 def form_of(hint: Any, grid: Grid | None) -> Form:
+    if grid and not _has_point(hint):
+        return form_of(hint, None)  # which may have been made before this process was forked
     origin, parts = get_origin(hint), get_args(hint)
     if hint in _PLAIN:
         return _PLAIN[hint]
@@ -134,6 +136,18 @@ def form_of(hint: Any, grid: Grid | None) -> Form:
     return _named(hint, grid)
 
 
+@cache
+def _has_point(hint: Any) -> bool:
+    return hint == Point or any(
+        map(_has_point, _fields(hint) if hasattr(hint, "_fields") else get_args(hint))
+    )
+
+
+@cache
+def _fields(kind: Any) -> list[Any]:
+    return list(get_type_hints(kind, include_extras=True).values())
+
+
 def _fixed(forms: list[Form]) -> Form:
     return Form(
         lambda values: b"".join([form.write(value) for form, value in zip(forms, values, strict=True)]),
@@ -142,7 +156,7 @@ def _fixed(forms: list[Form]) -> Form:
 
 
 def _named(kind: Any, grid: Grid | None) -> Form:
-    forms = [form_of(hint, grid) for hint in get_type_hints(kind, include_extras=True).values()]
+    forms = [form_of(hint, grid) for hint in _fields(kind)]
     defaults = list(kind._field_defaults.values())
     count = len(forms) - len(defaults)
     required, optional = _fixed(forms[:count]), list(enumerate(zip(forms[count:], defaults, strict=True)))

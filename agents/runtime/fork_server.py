@@ -20,6 +20,7 @@ import zmq
 from agents.errors import RunError
 from agents.plugins import load_plugin
 from agents.runtime.process import SensorProcess
+from agents.runtime.rehearsal import rehearse
 
 
 class Order(NamedTuple):
@@ -29,6 +30,7 @@ class Order(NamedTuple):
 
 
 def main(folder: str, *plugins: str) -> None:
+    rehearse()  # before any plug-in, which must see only the real run
     for plugin in plugins:
         load_plugin(Path(plugin))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that the dead leave no zombies
