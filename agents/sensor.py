@@ -208,7 +208,7 @@ class Sensor:
         return all(each.rule.done for each in self.locators)
 
     def report(self, last: int) -> Report:
-        """On the block's rounds up to this one. No readings may come after it."""
+        """On the block's rounds up to this one."""
         self._rest(last)
         links, telemetry = self.links.values(), self.first.telemetry
         before = self.reported_by_kind
@@ -227,7 +227,7 @@ class Sensor:
             journal={j: link.journal for j, link in self.links.items() if link.journal},
             state=self._state() if self.block.closing else self.peak_state,
             radio=self.radio.report() if self.radio else (),
-            readings=len(self.first.readings),
+            readings=self.first.ends[last + 1 - self.block.first],
             done=self.first.rule.done,
             answer=self.first.answer,
             tags=[each.report() for each in self.later],

@@ -2,17 +2,26 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+
+class Exits(NamedTuple):
+    """Where a block that is cued ends before its last round."""
+
+    chances: Sequence[int] = ()  # the rounds that may end the run: in the first of these once all are done
+    hurried: Callable[[], bool] = lambda: False  # in any round after which this is true
 
 
 class Agenda:
     """All sensors take the block's first round. Tell it of each step, with `note`, before going on.
 
-    If all are done, it brings `last` forward to the next of the `chances`: the rounds that may end the run.
+    It brings `last` forward to one of the `exits`.
     """
 
-    def __init__(self, first: int, last: int, chances: Sequence[int] = ()) -> None:
-        self.now, self.last, self.chances = first, last, chances
+    def __init__(self, first: int, last: int, exits: Exits) -> None:
+        self.now, self.last = first, last
+        self.chances, self.hurried = exits
         self.wakes: dict[int, int] = {}
         self.calendar: dict[int, set[int]] = defaultdict(set)
         self.mail: dict[int, list[int]] = defaultdict(list)  # by receiver: who sent to it in round `now`
@@ -31,7 +40,7 @@ class Agenda:
 
     def __iter__(self) -> Iterator[tuple[int, dict[int, list[int]]]]:
         """Each later round with work: its sensors, and for each those that sent to it in the round before."""
-        while True:
+        while not self.hurried():
             if not self.undone and (at := bisect_left(self.chances, self.now)) < len(self.chances):
                 self.last = min(self.last, self.chances[at])
             now = self.now + 1 if self.mail else min(self.calendar, default=self.last + 1)
@@ -43,3 +52,4 @@ class Agenda:
                 due.setdefault(sensor, [])
             if due:
                 yield now, due
+        self.last = min(self.last, self.now)

@@ -1,11 +1,12 @@
 """What the coordinator needs from whatever runs the sensors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from agents.blocks import Block, Report
 from agents.errors import RunError
 from agents.membership import Membership
+from coordinator.control.agenda import Exits
 
 
 class Engine(Protocol):
@@ -19,11 +20,8 @@ class Engine(Protocol):
 
     def crash(self, sensors: Iterable[int]) -> None: ...
 
-    def run(self, blocks: Mapping[int, Block], chances: Sequence[int] = ()) -> dict[int, Report]:
-        """Run every live sensor through the same rounds. One that is lost meanwhile gives no report.
-
-        A block that is cued ends early, in one of the `chances`, if all the sensors are done; see `Agenda`.
-        """
+    def run(self, blocks: Mapping[int, Block], exits: Exits) -> dict[int, Report]:
+        """Run every live sensor through the same rounds. One that is lost meanwhile gives no report."""
 
     def close(self) -> None: ...
 

@@ -11,7 +11,7 @@ from agents.runtime import messages
 from agents.runtime.messages import Message
 from agents.wording import listed
 from coordinator.control.admission import Admission, Peer
-from coordinator.control.agenda import Agenda
+from coordinator.control.agenda import Agenda, Exits
 from coordinator.control.engine import sensor_failure
 from coordinator.control.fleet import Fleet
 from coordinator.control.port import Port
@@ -63,11 +63,11 @@ class Session:
         for index in sensors:
             self.admission.expel(self.live.pop(index), messages.Crash())
 
-    def run(self, blocks: Mapping[int, Block], chances: Sequence[int] = ()) -> dict[int, Report]:
+    def run(self, blocks: Mapping[int, Block], exits: Exits) -> dict[int, Report]:
         for index, block in blocks.items():
             self.port.send(self.live[index].route, messages.Run(block))
         if blocks and block.cued:
-            self._cue(blocks, Agenda(block.first, block.last, chances))
+            self._cue(blocks, Agenda(block.first, block.last, exits))
         replies = self._collect(messages.Finished, self.live.keys() & blocks)
         return {index: replies[index].report for index in blocks if index in self.live}
 

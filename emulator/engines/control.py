@@ -26,6 +26,10 @@ class ControlServer:
         card = {"folder": run_folder and str(run_folder.resolve())}
         write_whole(self.folder / "run.json", json.dumps(card))
 
+    @property
+    def is_asked(self) -> bool:
+        return bool(self.socket.poll(0))
+
     def serve(self, answer: Callable[[dict[str, Any]], Any], seconds: float) -> None:
         """Answer what is waiting, or the first request that comes within `seconds`."""
         for _ in range(16):  # a busy client must not hold up the rounds

@@ -13,7 +13,8 @@ from emulator.world import World
 from emulator.world.schedule import NEVER
 
 BLOCK_SECONDS = 0.25  # about the longest that a command or Ctrl-C waits
-SECONDS_A_SENSOR = 0.003  # a large network has longer blocks, of which each costs it a good part of this
+SECONDS_A_SENSOR = 0.002  # a large network has longer blocks, of which each costs it a good part of this
+UNATTENDED_SECONDS_A_SENSOR = 0.01  # for a block that can be cut short when somebody waits
 LONGEST_BLOCK = 1024
 
 
@@ -44,8 +45,16 @@ def drive(
     listeners: Sequence[Listener],
 ) -> None:
     network = steering.network
-    feed, unpaced = network.world.feed, SETTLE_BLOCK
-    patience = max(BLOCK_SECONDS, SECONDS_A_SENSOR * len(network.neighbours))
+    feed, sensors = network.world.feed, len(network.neighbours)
+    patience = longest = max(BLOCK_SECONDS, SECONDS_A_SENSOR * sensors)
+    unpaced = SETTLE_BLOCK
+    if network.rule.rests():
+        longest, unpaced = max(BLOCK_SECONDS, UNATTENDED_SECONDS_A_SENSOR * sensors), 8 * SETTLE_BLOCK
+
+    def hurried() -> bool:
+        taken = time.monotonic() - began
+        return interruption.asked or taken > 2 * longest or (taken > patience and control.is_asked)
+
     steering.pace = pace
     if not feed and any(listener.starts_paused for listener in listeners):
         steering.pauses_after = 0
@@ -62,11 +71,11 @@ def drive(
             control.serve(steering.answer, BLOCK_SECONDS)
             continue
         length = max(1, BLOCK_SECONDS / 2 / pace) if pace else unpaced
-        network.advance(int(min(length, LONGEST_BLOCK, steering.pauses_after - before)))
+        network.advance(int(min(length, LONGEST_BLOCK, steering.pauses_after - before)), hurried)
         if not pace and network.now > before:
             # Every block costs a message to and from each sensor, so blocks are as long as patience allows.
             rate = (network.now - before) / (time.monotonic() - began)
-            unpaced = max(SETTLE_BLOCK, min(int(rate * patience), 8 * unpaced))
+            unpaced = max(SETTLE_BLOCK, min(int(rate * longest), 8 * unpaced))
         for listener in listeners:
             listener.advanced(network)
         control.serve(steering.answer, 0)

@@ -8,7 +8,7 @@ from agents.blocks import Block, Report
 from agents.membership import Membership
 from agents.protocol.wire import decode, encode
 from agents.sensor import Sensor, describe_failure
-from coordinator.control.agenda import Agenda
+from coordinator.control.agenda import Agenda, Exits
 from coordinator.control.engine import sensor_failure
 
 
@@ -35,7 +35,7 @@ class Inline:
         for index in sensors:
             del self.sensors[index]
 
-    def run(self, blocks: Mapping[int, Block], chances: Sequence[int] = ()) -> dict[int, Report]:
+    def run(self, blocks: Mapping[int, Block], exits: Exits) -> dict[int, Report]:
         if not blocks:
             return {}
         sensors = self.sensors
@@ -43,7 +43,7 @@ class Inline:
             sensors[index].begin(block)
         reports = {}
         try:
-            agenda, cued = Agenda(block.first, block.last, chances), block.cued
+            agenda, cued = Agenda(block.first, block.last, exits), block.cued
             every_round = ((now, blocks) for now in range(block.first, block.last + 1))
             for now, due in chain([next(every_round)], agenda) if cued else every_round:
                 sent = {}

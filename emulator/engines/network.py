@@ -1,6 +1,6 @@
 """A network of sensors, taken through its rounds block by block."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,7 @@ from agents.protocol.wire import encode
 from agents.rules import Answer
 from agents.telemetry import Snapshot
 from coordinator.assignment import Progress
+from coordinator.control.agenda import Exits
 from coordinator.control.engine import Engine
 from emulator.engines.blueprint import Blueprint
 from emulator.engines.settling import SETTLE_BLOCK, Standings, has_settled, next_chance_to_end
@@ -59,8 +60,11 @@ class Network(Blueprint):
         for readings in (self.readings, *self.later):
             readings.follow(self.schedule)
 
-    def advance(self, most: int) -> None:
-        """Run up to `most` rounds, or none while a feed is silent. Where blocks end has no effect."""
+    def advance(self, most: int, hurried: Callable[[], bool] = lambda: False) -> None:
+        """Run up to `most` rounds, or none while a feed is silent. Where blocks end has no effect.
+
+        Sensors that are cued also stop after any round in which the caller is `hurried`.
+        """
         if self.world.feed and not (most := min(most, self._rounds_fed(self.world.feed))):
             return
         first = self.now + 1
@@ -73,7 +77,7 @@ class Network(Blueprint):
         # Sensors that are cued say when they are done, so their block need not end at every chance.
         goes_on = self.rule.rests() and first > self.world.rounds and self.alive_since
         last = min(self.now + most, NEVER if goes_on else boundary, change - 1, self.horizon)
-        reports = self._run(first, last, closing=False, chances=range(boundary, last, SETTLE_BLOCK))
+        reports = self._run(first, last, Exits(range(boundary, last, SETTLE_BLOCK), hurried))
         last = min((report.last for report in reports.values()), default=last)
         self.observer.add(first, last, reports)
         self.now, self.wake = last, min((report.wake for report in reports.values()), default=0)
@@ -121,7 +125,7 @@ class Network(Blueprint):
 
     def beliefs(self, record: bool = False) -> dict[int, Snapshot]:
         """Each live sensor's answer and belief, as they stand. `record` keeps its measurements."""
-        reports = self._run(self.now + 1, self.now, closing=True)
+        reports = self._run(self.now + 1, self.now, Exits(), closing=True)
         if record:
             self.observer.add(self.now + 1, self.now, reports)
         return {index: report.beliefs for index, report in reports.items() if report.beliefs}
@@ -193,7 +197,7 @@ class Network(Blueprint):
         for index in sensors:
             self.alive_since.pop(index, None)
 
-    def _run(self, first: int, last: int, closing: bool, chances: Sequence[int] = ()) -> dict[int, Report]:
+    def _run(self, first: int, last: int, exits: Exits, closing: bool = False) -> dict[int, Report]:
         silence = np.zeros(last - first + 1, np.uint8), np.empty(0)
         snapshots = self.observer.snapshot_rounds(first, last)
         blocks, cued = {}, self.rule.rests() and first <= last
@@ -216,7 +220,7 @@ class Network(Blueprint):
             if self.batteries:
                 back = self.schedule.faults_to(index, self.neighbours[index], first, last)
                 blocks[index] = blocks[index]._replace(faults_back=back)
-        reports = self.engine.run(blocks, chances)
+        reports = self.engine.run(blocks, exits)
         if self.batteries:
             self.batteries.drain(reports)
         self._forget(self.engine.lost)

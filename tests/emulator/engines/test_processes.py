@@ -79,8 +79,8 @@ def test_byte_counts_are_what_crossed_the_sockets(tmp_path):
             sizes[finished.ids[sender], name] += sum(map(len, carried))
             messages[finished.ids[sender], name] += len(carried)
     result = finished.result
-    assert {(link["src"], link["dst"]): link["bytes"] for link in result["links"]} == sizes
-    assert {(link["src"], link["dst"]): link["sent"] for link in result["links"]} == messages
+    assert Counter({(link["src"], link["dst"]): link["bytes"] for link in result["links"]}) == sizes
+    assert Counter({(link["src"], link["dst"]): link["sent"] for link in result["links"]}) == messages
     for name, agent in result["agents"].items():
         assert agent["bytes_sent"] == sum(size for (src, _), size in sizes.items() if src == name)
         assert agent["bytes_received"] == sum(size for (_, dst), size in sizes.items() if dst == name)

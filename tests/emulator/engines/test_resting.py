@@ -1,5 +1,7 @@
 """A run in which sensors rest must be the very run in which each takes every round."""
 
+from random import Random
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,8 @@ from agents.rules import Rule
 from agents.rules.base import kept_bytes
 from agents.rules.exact import ExactRule
 from agents.sensor import Sensor
-from coordinator.control.agenda import Agenda
+from coordinator.control.agenda import Agenda, Exits
+from emulator.engines.network import Network
 from tests.fields import field, run_field
 
 LOSS = {"kind": "loss", "rate": 0.3, "burst": 3.0}
@@ -38,6 +41,15 @@ def test_resting_changes_nothing(monkeypatch, case):
     assert np.array_equal(rested.posterior, ticked.posterior)
 
 
+@pytest.mark.parametrize(("case", "engine"), [*((case, "inline") for case in CASES), ("faults", "processes")])
+def test_cutting_blocks_short_changes_nothing(monkeypatch, case, engine):
+    whole, advance, coin = run_field(CASES[case]), Network.advance, Random(1)
+    monkeypatch.setattr(Network, "advance", lambda self, *_: advance(self, 500, lambda: coin.random() < 0.2))
+    cut = run_field(CASES[case], engine)
+    assert cut.result == whole.result
+    assert np.array_equal(cut.sensor_answers, whole.sensor_answers)
+
+
 def test_a_quiet_network_takes_few_steps(monkeypatch):
     steps, step = [], Sensor.step
     monkeypatch.setattr(Sensor, "step", lambda self, now: steps.append(now) or step(self, now))
@@ -58,7 +70,7 @@ def test_a_rule_with_a_step_of_its_own_does_not_inherit_rest():
 
 
 def test_an_agenda_goes_to_mail_then_to_wakes_and_ends_at_the_first_chance_after_all_are_done():
-    agenda = Agenda(1, 100, chances=range(16, 100, 16))
+    agenda = Agenda(1, 100, Exits(range(16, 100, 16)))
     agenda.note(0, 40, [1], done=False)
     agenda.note(1, 20, [], done=True)
     turns = []

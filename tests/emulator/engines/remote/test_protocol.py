@@ -30,6 +30,7 @@ from agents.runtime.messages import (
 )
 from agents.telemetry import Telemetry
 from coordinator.control import watchdog
+from coordinator.control.agenda import Exits
 from emulator.engines import remote
 from tests.emulator.engines.remote.scenarios import until
 
@@ -142,7 +143,7 @@ def test_a_malformed_message_costs_only_its_sender(server, join, message):
     session, a, b = started(server, join)
     a.send(message)
     b.send(raw(Finished, REPORT))
-    assert list(session.run({0: BLOCK, 1: BLOCK})) == [1]
+    assert list(session.run({0: BLOCK, 1: BLOCK}, Exits())) == [1]
     assert session.lost == {0: "sent a malformed message"}
     assert hear(b, Absent) == [0]
 
@@ -153,7 +154,7 @@ def test_sensors_that_cannot_reach_each_other_end_the_run(server, join, monkeypa
     a.send(raw(Pulse, 1, [1], 0))
     b.send(raw(Finished, REPORT))
     with pytest.raises(RunError, match=r"nothing reaches 'a' at tcp://127.0.0.1:1 from 'b'"):
-        session.run({0: BLOCK, 1: BLOCK})
+        session.run({0: BLOCK, 1: BLOCK}, Exits())
 
 
 def handshake(endpoint, kind, context, **options):
