@@ -28,6 +28,7 @@ def main():
         ["commands"],
         ["growth"],
         *([["recordings", *data], ["radio", *data], ["tracking", *data]] if data else []),
+        *([["deciding", *data]] if data else []),
     ]
     if data:
         peer = ["--stonesoup", options.stonesoup] if options.stonesoup else []

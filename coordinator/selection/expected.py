@@ -20,8 +20,9 @@ from agents.arrays import Floats
 from agents.models import Model
 from coordinator.selection.averaged import LocalBounds, level_slope, prior_root
 
-PAIRS = 170_000  # each place is compared with so many of the nearest that there are this many pairs
+PAIRS = 200_000  # with more, each place is compared with only so many of the nearest that there are this many
 MOST_APART = 300.0  # standard deviations; more would swamp the other sensors' terms in single precision
+MOST_LEVEL = 100.0  # a sensor's information on the level, over the prior's, that single precision can cancel
 HOPELESS = 40.0  # exp is slow to underflow
 
 
@@ -30,39 +31,52 @@ class ExpectedError:
         self.models, self.points, self.readings = models, points, readings
         self.bounds = LocalBounds(models, points, prior_root(points, cell), readings)
         self.rounding = cell * cell / 6
-        # An unknown level may be any multiple of the noise.
-        self.precision = np.float64 if self.bounds.level_is_unknown else np.float32
-        count = min(len(points), PAIRS // len(points))
-        distance, self.near = KDTree(points[:, :2]).query(points[:, :2], range(1, count + 1))
-        self.distance = distance.astype(self.precision)
+        is_delicate = self.bounds.level_is_unknown and self.bounds.each[:, -1].max() > MOST_LEVEL
+        self.precision = np.float64 if is_delicate else np.float32
+        self.predictions: dict[int, Floats] = {}
+        flat, count = points[:, :2], min(len(points), PAIRS // len(points))
+        distance, near = KDTree(flat).query(flat, range(1, count + 1))
         # A place stands for those around it, or a mirror image could hide between two.
         self.blur = float(np.median(distance[:, min(1, count - 1)])) / 2
+        if count == len(points):  # one row serves all, and is far quicker
+            distance, near = np.linalg.norm(flat[:, None] - flat, axis=2), np.arange(count)
+        self.near = near
+        self.distance = distance.astype(self.precision)
 
     def local(self, trace: Floats, determinant: Floats) -> Floats:
         return np.sqrt((trace + self.rounding) * (math.pi / 4))
 
     def contrast(self, sensor: int) -> Floats:
         """This sensor's terms of the sum in w, for each pair of places. Those of a set add up."""
-        model = self.models[sensor]
+        if sensor not in self.predictions:
+            self.predictions[sensor] = self._predicted(self.models[sensor])
+        mean, variance, hears, *level = self.predictions[sensor]
+        scale = hears[:, None] / np.sqrt(variance[:, None] + variance.take(self.near))
+        terms: Floats = np.empty((3 if level else 1, *scale.shape), self.precision)
+        apart = self.models[sensor].difference(mean[:, None], mean.take(self.near))
+        np.multiply(apart, scale, terms[0]).clip(-MOST_APART, MOST_APART, terms[0])
+        if level:
+            np.multiply(level[0].take(self.near), scale, terms[2])
+            np.multiply(terms[0], terms[2], terms[1])
+        np.square(terms[::2], terms[::2])
+        return terms
+
+    def _predicted(self, model: Model) -> Floats:
         mean, variance, static = model.predict(self.points)
         variance = variance / self.readings + static + model.spread(self.points, self.blur)
-        mean, variance = (mean - mean[0]).astype(self.precision), variance.astype(self.precision)
-        deviation = np.sqrt(variance[:, None] + variance[self.near])
-        deviation[~model.hears(self.points)] = np.inf
-        apart = (model.difference(mean[:, None], mean[self.near]) / deviation).clip(-MOST_APART, MOST_APART)
-        if not self.bounds.level_is_unknown:
-            return np.asarray(np.square(apart)[None])
-        level = level_slope(model, self.points)[self.near] * math.sqrt(2) / deviation
-        return np.array([apart * apart, apart * level, level * level])
+        level = [level_slope(model, self.points) * math.sqrt(2)] if self.bounds.level_is_unknown else []
+        return np.array([mean - mean[0], variance, model.hears(self.points), *level], self.precision)
 
     def contrast_of(self, sensors: Sequence[int]) -> Floats:
         rows = 3 if self.bounds.level_is_unknown else 1
-        return sum(map(self.contrast, sensors), np.zeros((rows, *self.near.shape), self.precision))
+        return sum(map(self.contrast, sensors), np.zeros((rows, *self.distance.shape), self.precision))
 
     def at_points(self, information: Floats, contrast: Floats) -> Floats:
         """From a set's information and contrast. An unknown level takes the value that hides most."""
         squares = contrast[0] - contrast[1] ** 2 / (1 + contrast[2]) if len(contrast) > 1 else contrast[0]
-        weight = np.exp(-np.minimum(squares / 2, HOPELESS))
+        weight = squares.clip(0, 2 * HOPELESS)
+        weight *= -0.5
+        np.exp(weight, weight)
         confused = np.einsum("pq,pq->p", weight, self.distance) / (math.sqrt(2) * weight.sum(axis=1))
         errors: Floats = np.maximum(self.bounds.at_points(information, self.local), confused)
         return errors
