@@ -1,16 +1,11 @@
 """Small random fields and fault schedules, for the tests and the soak benchmark."""
 
-import subprocess
-import sys
-
 import networkx as nx
 import numpy as np
 
 from emulator.jobs.run import run
 from emulator.scenario import load_scenario
 from emulator.world import build_world
-
-COMMAND = [sys.executable, "-m", "hypomesh"]
 
 # Noisy enough that the posterior is spread over many cells, which is when a wrong sum shows.
 MODELS = {
@@ -43,12 +38,6 @@ def world_of(settings):
 
 def run_field(settings, engine="inline", **options):
     return run(load_scenario(settings), engine=engine, **options)
-
-
-def hypomesh(*arguments, **options):
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options
-    )
 
 
 def graph_of(world):

@@ -22,11 +22,13 @@ def hypomesh_command(*arguments, **options):
     return subprocess.run(words, capture_output=True, text=True, timeout=120, **options)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "waited a minute in vain"
+def wait_until(condition, seconds=120):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+    return value
 
 
 def is_alive(process):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hypomesh import load_run
-from tests.fields import hypomesh
+from tests.scripts import hypomesh_command
 
 
 @pytest.fixture(params=["format-1", "format-2"])
@@ -32,12 +32,12 @@ def test_a_stored_run_opens_and_can_be_drawn(stored):
     assert all(path.read_bytes() == content for path, content in before.items())
     assert run.posterior.argmax() == run.result["estimate"]["hypothesis"]
     assert run.rounds["bytes"].sum() == run.result["bytes"]
-    assert hypomesh("report", stored).returncode == 0
+    assert hypomesh_command("report", stored).returncode == 0
     assert "north" in (stored / "report.html").read_text()
 
 
 def test_a_stored_scenario_gives_the_same_answer(stored, tmp_path):
-    assert hypomesh("run", stored / "scenario.toml", "--out", tmp_path / "again").returncode == 0
+    assert hypomesh_command("run", stored / "scenario.toml", "--out", tmp_path / "again").returncode == 0
     before, again = load_run(stored), load_run(tmp_path / "again")
     assert again.result["estimate"]["confirmed"]
     assert again.result.keys() == before.result.keys()

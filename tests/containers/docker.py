@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.emulator.engines.remote.scenarios import until
+from tests.scripts import wait_until
 
 ROOT = Path(__file__).parents[2]
 IMAGE = "hypomesh-test"
@@ -69,7 +69,7 @@ class Project:
         return self
 
     def says(self, pattern):
-        until(lambda: self.process.poll() is not None or re.search(pattern, self.log.read_text()), 300)
+        wait_until(lambda: self.process.poll() is not None or re.search(pattern, self.log.read_text()), 300)
         found = re.search(pattern, self.log.read_text())
         assert found
         return found

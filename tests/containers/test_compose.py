@@ -15,10 +15,9 @@ from tests.emulator.engines.remote.scenarios import (
     PLUGIN,
     crash_and_loss,
     local_result,
-    until,
     write_scenario,
 )
-from tests.fields import hypomesh
+from tests.scripts import hypomesh_command, wait_until
 
 pytestmark = pytest.mark.containers
 
@@ -152,7 +151,7 @@ def test_the_rest_finish_after_real_failures(project, tmp_path):
     result = read(run, "result.json")
     assert result["estimate"]["confirmed"] and not result["interrupted"]
     assert [agent["status"] for agent in result["agents"].values()] == ["lost"] * 3 + ["ok"] * 3
-    until(lambda: list(project.statuses().values()).count(None) == 1)
+    wait_until(lambda: list(project.statuses().values()).count(None) == 1)
     docker("unpause", b["Id"])
     project.ends()
     assert sorted(project.statuses().values()) == [0, 0, 0, 0, 1, 1, 137]
@@ -207,7 +206,7 @@ def test_a_generated_file(project, clone, tmp_path):
     given = [scenario, "--plugin", plugin, "--set", "seed=3"]
     out = clone / "generated.yml"
     limits = ["--memory", "64m", "--cpus", 0.5]
-    written = hypomesh("compose", *given, *limits, "--image", IMAGE, "--out", out, cwd=clone)
+    written = hypomesh_command("compose", *given, *limits, "--image", IMAGE, "--out", out, cwd=clone)
     assert written.returncode == 0, written.stderr
     project.variables["COMPOSE_FILE"] = out
 

@@ -185,6 +185,6 @@ def test_an_example_sweep_runs_from_a_wheel(tmp_path):
         shipped = tmp_path / f"site/emulator/jobs/sweep/examples/{name}.toml"
         assert shipped.read_text() == (EXAMPLES / f"{name}.toml").read_text()
     shipped.rename(shipped.with_stem("shipped"))  # a name that the checkout does not have
-    arguments = ["sweep", "--example", "shipped", "--seeds", 1, "--plot", "bytes", *SET_SMALL]
+    arguments = ["sweep", "--example", "shipped", "--seeds", 1, "--plot", "bytes", "--jobs", 1, *SET_SMALL]
     done = hypomesh_command(*arguments, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})
     assert done.returncode == 0 and "gaussian" in done.stdout, done.stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fields import hypomesh
+from tests.scripts import hypomesh_command
 
 PAGE = (Path(__file__).parents[3] / "docs" / "planning.md").read_text()
 
@@ -18,7 +18,7 @@ def blocks(language):
 def test_the_page_s_three_commands_lead_from_an_outline_to_a_parts_count_and_a_lifetime(tmp_path):
     for language in "csv", "toml":
         (tmp_path / f"floor.{language}").write_text(*blocks(language))
-    placed, compared, ran = (hypomesh(*shlex.split(line)[1:], cwd=tmp_path) for line in blocks("sh"))
+    placed, compared, ran = (hypomesh_command(*shlex.split(line)[1:], cwd=tmp_path) for line in blocks("sh"))
     assert [done.returncode for done in (placed, compared, ran)] == [0, 0, 0], placed.stderr + compared.stderr
     assert compared.stdout.startswith("Use gateway")
     result = json.loads((tmp_path / "final" / "result.json").read_text())

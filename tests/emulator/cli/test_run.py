@@ -8,7 +8,8 @@ import pytest
 
 from benchmarks.recordings import compare, runs_of
 from emulator.results.folder import load_run
-from tests.fields import COMMAND, field, hypomesh, run_field
+from tests.fields import field, run_field
+from tests.scripts import COMMAND, hypomesh_command
 
 SCENARIO = """
 rounds = 30
@@ -30,7 +31,7 @@ def project(tmp_path):
 
 
 def test_the_built_in_field_leaves_a_folder_that_repeats_it(tmp_path):
-    first = hypomesh("run", cwd=tmp_path)
+    first = hypomesh_command("run", cwd=tmp_path)
     assert first.returncode == 0
     assert first.stdout.startswith("Source at (42.5, 37.5), hypothesis 148, probability 1.000, confirmed.")
     assert "Planning" in first.stderr and "s20" in first.stdout
@@ -41,10 +42,10 @@ def test_the_built_in_field_leaves_a_folder_that_repeats_it(tmp_path):
     assert sum(float(row["probability"]) for row in rows) == pytest.approx(1)
     assert len(json.loads((folder / "assignment.json").read_text())["holders"]) == 300
 
-    assert hypomesh("run", folder / "scenario.toml", cwd=tmp_path).returncode == 0
+    assert hypomesh_command("run", folder / "scenario.toml", cwd=tmp_path).returncode == 0
     assert len({(each / "result.json").read_bytes() for each in (tmp_path / "runs").iterdir()}) == 1
     assert len(list((tmp_path / "runs").iterdir())) == 2
-    again = hypomesh("run", "--out", folder)
+    again = hypomesh_command("run", "--out", folder)
     assert again.returncode == 2 and "already exists" in again.stderr
 
 
@@ -71,7 +72,7 @@ def test_a_run_folder_opens_as_the_run_that_wrote_it(tmp_path):
     ],
 )
 def test_bad_input_is_named_before_anything_starts(project, setting, named):
-    refused = hypomesh("run", "scenario.toml", "--set", setting, cwd=project)
+    refused = hypomesh_command("run", "scenario.toml", "--set", setting, cwd=project)
     assert refused.returncode == 2
     assert named in refused.stderr
     assert "Traceback" not in refused.stderr and "Starting" not in refused.stderr
@@ -79,13 +80,13 @@ def test_bad_input_is_named_before_anything_starts(project, setting, named):
 
 
 def test_sensors_may_share_a_spot_and_have_no_readings(project):
-    finished = hypomesh("run", "scenario.toml", "--set", "readings.file=readings.csv", cwd=project)
+    finished = hypomesh_command("run", "scenario.toml", "--set", "readings.file=readings.csv", cwd=project)
     assert finished.stdout.startswith("Source at (8.5, 6.5)") and ", confirmed" in finished.stdout
 
 
 def test_a_mirror_image_is_shown_beside_the_answer(project):
     (project / "sensors.csv").write_text("sensor,x,y\na,0,0\nb,20,0\n")
-    summary = hypomesh("run", "scenario.toml", cwd=project).stdout
+    summary = hypomesh_command("run", "scenario.toml", cwd=project).stdout
     assert "cannot tell" in summary and "(8.5, 6.5)" in summary and "(8.5, -6.5)" in summary
 
 

@@ -15,7 +15,8 @@ import zmq
 from agents.errors import InputError
 from emulator.engines.control import ask, find_run
 from tests import oracle
-from tests.fields import COMMAND, field, hypomesh, run_field, world_of
+from tests.fields import field, run_field, world_of
+from tests.scripts import COMMAND, hypomesh_command
 
 WORLD = world_of(field(sensors=6, degree=4.5))
 A, B = (WORLD.ids[index] for index in WORLD.links[0])
@@ -220,11 +221,11 @@ def test_live_actions_are_recorded_so_that_the_run_repeats(start, tmp_path):
         ["loss", A, B, "--rate", 0.4, "--one-way"],
         ["delay", A, B],
     ):
-        assert hypomesh("link", *action, "--run", going.out).returncode == 0
-    assert hypomesh("sensor", "spoof", A, B, "--at", 5, 5, "--run", going.out).returncode == 0
-    refused = hypomesh("link", "cut", A, "nobody", "--run", going.out)
+        assert hypomesh_command("link", *action, "--run", going.out).returncode == 0
+    assert hypomesh_command("sensor", "spoof", A, B, "--at", 5, 5, "--run", going.out).returncode == 0
+    refused = hypomesh_command("link", "cut", A, "nobody", "--run", going.out)
     assert refused.returncode == 2 and "nobody" in refused.stderr
-    assert "delay, loss" in hypomesh("status", "--run", going.out).stdout
+    assert "delay, loss" in hypomesh_command("status", "--run", going.out).stdout
     going.status(going.status()["round"] + 20)
     going.launcher.terminate()
     live = going.finish()
@@ -237,7 +238,7 @@ def test_live_actions_are_recorded_so_that_the_run_repeats(start, tmp_path):
         "spoof",
     ]
     shortened = ["--set", f"rounds={live['rounds']}", "--set", "settle_rounds=0"]
-    assert hypomesh("run", saved, *shortened, "--out", tmp_path / "again").returncode == 0
+    assert hypomesh_command("run", saved, *shortened, "--out", tmp_path / "again").returncode == 0
     assert sum(link["dropped"] for link in live["links"]) > 0
     again = json.loads((tmp_path / "again" / "result.json").read_text())
     assert (again["links"], again["estimate"]) == (live["links"], live["estimate"])

@@ -8,7 +8,7 @@ from emulator.jobs.comparison import trials
 from emulator.results.architectures import Architecture, Death, choose
 from tests import hall
 from tests.fields import field, run_field, world_of
-from tests.fields import hypomesh as command
+from tests.scripts import hypomesh_command
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +138,7 @@ def test_the_page_has_the_sentence_and_four_maps_and_keeps_names_as_text(compare
 
 
 def test_the_command_gives_the_same_table_on_several_cores_and_spares_a_used_folder(compared, tmp_path):
-    done = command("compare", compared.folder / "scenario.toml", "--out", tmp_path, "-j", 2)
+    done = hypomesh_command("compare", compared.folder / "scenario.toml", "--out", tmp_path, "-j", 2)
     assert done.stdout.startswith(compared.sentence), done.stderr
     assert (tmp_path / "compare.csv").read_bytes() == (compared.folder / "compare.csv").read_bytes()
     with pytest.raises(hypomesh.InputError, match="already exists"):

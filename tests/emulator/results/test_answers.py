@@ -18,7 +18,8 @@ from emulator.results.consensus import vote
 from emulator.results.publishing import Publisher
 from emulator.views.summary import cautions, findings, headline
 from tests.emulator.results.conftest import PLUGIN, heralded
-from tests.fields import field, hypomesh, run_field, world_of
+from tests.fields import field, run_field, world_of
+from tests.scripts import hypomesh_command
 
 COLUMNS = "round,as_of,t,tag,finding,hypothesis,x,y,probability,mean_x,mean_y,area,contributors,z"
 
@@ -82,7 +83,7 @@ def test_the_stream_is_the_table_and_nothing_else(heralds, tmp_path):
     (tmp_path / "scenario.toml").write_text(tomli_w.dumps(heralded()))
     (tmp_path / "noisy.py").write_text("print('loading')")
     plugins = "--plugin", PLUGIN, "--plugin", "noisy.py"
-    done = hypomesh("run", "scenario.toml", *plugins, "--stream", "--out", "out", cwd=tmp_path)
+    done = hypomesh_command("run", "scenario.toml", *plugins, "--stream", "--out", "out", cwd=tmp_path)
     rows = api.load_run(tmp_path / "out").table("answers").to_dicts()
     assert list(map(json.loads, done.stdout.splitlines())) == rows and len(rows) == 3
     assert "Source at" in done.stderr and "loading" in done.stderr

@@ -4,8 +4,6 @@ import contextlib
 import csv
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -24,15 +22,16 @@ network = { radius = 31 }
 source = { at = [15, 13] }
 assignment = { capacity = 150 }
 """
-HYPOMESH = [sys.executable, "-m", "hypomesh"]
+# Each new window would load pages for its address bar and a spare renderer, which cost as much as ours does.
+# This list replaces Playwright's own, from which the second line comes.
+UNUSED = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    "PaintHolding,HttpsUpgrades,MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,LensOverlay,AimEnabled"
+)
 
 
 def simulate(out, *settings, scenario=None, **options):
     return run(load_scenario(scenario, settings), engine="inline", out=out, **options)
-
-
-def hypomesh(*arguments, cwd=None):
-    return subprocess.run([*HYPOMESH, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
 
 
 def program(*names):
@@ -51,7 +50,7 @@ def chromium(path=None):
     path = path or chromium_path()
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-features={UNUSED}"])
 
 
 @contextlib.contextmanager

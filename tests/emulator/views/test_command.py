@@ -5,11 +5,12 @@ import pytest
 from click.testing import CliRunner
 
 from emulator.cli.options import watch_options
-from tests.emulator.views.driving import MARKUP, hypomesh
+from tests.emulator.views.driving import MARKUP
+from tests.scripts import hypomesh_command
 
 
 def test_a_run_writes_its_report_and_shows_a_name_as_text(square, tmp_path):
-    done = hypomesh("run", square, "--out", tmp_path / "run")
+    done = hypomesh_command("run", square, "--out", tmp_path / "run")
     assert done.returncode == 0
     assert any(line.startswith(MARKUP + " ") for line in done.stdout.splitlines())
     assert MARKUP not in (tmp_path / "run" / "report.html").read_text()
@@ -17,15 +18,17 @@ def test_a_run_writes_its_report_and_shows_a_name_as_text(square, tmp_path):
 
 def test_a_moved_folder_is_drawn_again_the_same(faulty, tmp_path):
     moved = shutil.copytree(faulty.folder, tmp_path / "faulty", ignore=shutil.ignore_patterns("report.html"))
-    assert hypomesh("report", moved).stdout.strip() == str(moved / "report.html")
+    assert hypomesh_command("report", moved).stdout.strip() == str(moved / "report.html")
     assert (moved / "report.html").read_bytes() == (faulty.folder / "report.html").read_bytes()
 
 
 def test_no_file_of_the_user_is_overwritten(faulty, tmp_path):
     mine = tmp_path / "comparison.html"
     mine.write_text("mine")
-    assert hypomesh("report", faulty.folder, faulty.folder, cwd=tmp_path).stdout == "comparison-2.html\n"
-    refused = hypomesh("report", faulty.folder, "--out", mine)
+    assert (
+        hypomesh_command("report", faulty.folder, faulty.folder, cwd=tmp_path).stdout == "comparison-2.html\n"
+    )
+    refused = hypomesh_command("report", faulty.folder, "--out", mine)
     assert (refused.returncode, mine.read_text()) == (2, "mine")
     assert "already exists" in refused.stderr
 
@@ -36,14 +39,14 @@ def test_no_file_of_the_user_is_overwritten(faulty, tmp_path):
 def test_a_damaged_folder_gets_a_message(faulty, tmp_path, name, text):
     damaged = shutil.copytree(faulty.folder, tmp_path / "damaged")
     (damaged / name).write_text(text) if text else (damaged / name).unlink()
-    refused = hypomesh("report", damaged)
+    refused = hypomesh_command("report", damaged)
     assert refused.returncode == 2
     assert name in refused.stderr
     assert "Traceback" not in refused.stderr
 
 
 def test_a_port_needs_watch():
-    refused = hypomesh("run", "--watch-port", "8000")
+    refused = hypomesh_command("run", "--watch-port", "8000")
     assert refused.returncode == 2
     assert "--watch-port needs --watch" in refused.stderr
 

@@ -10,15 +10,9 @@ from playwright.sync_api import expect
 
 from emulator.results.folder import load_run
 from emulator.views.summary import cautions
-from tests.emulator.views.driving import (
-    MARKUP,
-    choose,
-    hypomesh,
-    new_tab,
-    traces,
-    visit,
-)
+from tests.emulator.views.driving import MARKUP, choose, new_tab, traces, visit
 from tests.emulator.views.watching import watching
+from tests.scripts import hypomesh_command
 
 
 def act(page, target, verb):
@@ -34,7 +28,7 @@ def test_it_waits_for_the_page_and_every_tab_keeps_the_result(browser, square, t
         new_tab(browser) as one,
         new_tab(browser) as two,
     ):
-        assert json.loads(hypomesh("status", "--json", "--run", run.folder).stdout)["round"] == 0
+        assert json.loads(hypomesh_command("status", "--json", "--run", run.folder).stdout)["round"] == 0
         for tab in one, two:
             visit(tab, run.url)
         one.get_by_label("Speed").select_option(label="Full speed")

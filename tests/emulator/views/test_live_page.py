@@ -5,7 +5,6 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.emulator.engines.remote.scenarios import until
 from tests.emulator.views.driving import (
     MARKUP,
     drag_to_zoom,
@@ -16,6 +15,7 @@ from tests.emulator.views.driving import (
     traces,
     visit,
 )
+from tests.scripts import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -108,8 +108,8 @@ def test_pause_step_and_speed(live, watched):
     for label, seconds in ("50 rounds a second", 0.02), ("10 rounds a second", 0.1):
         live.get_by_label("Speed").select_option(label=label)
         next_frames(live)
-        until(lambda seconds=seconds: watched.frame()["pace"] == seconds)
+        wait_until(lambda seconds=seconds: watched.frame()["pace"] == seconds)
     assert round_of(live) == paused + 1
     live.get_by_role("button", name="Resume").click()
     expect(live.locator("h1")).to_contain_text("Sensing")
-    until(lambda: round_of(live) > paused + 1)
+    wait_until(lambda: round_of(live) > paused + 1)

@@ -10,10 +10,8 @@ from urllib.parse import urlsplit
 import psutil
 
 from emulator.views.live import LiveView
-from tests.emulator.views.driving import (
-    hypomesh,
-    simulate,
-)
+from tests.emulator.views.driving import simulate
+from tests.scripts import hypomesh_command
 
 CUT = json.dumps({"kind": "cut", "link": [0, 1]})
 
@@ -105,7 +103,7 @@ def test_watching_does_not_change_the_result(square):
 
 def test_a_port_in_use_is_refused_before_anything_is_written(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        refused = hypomesh("run", "--watch", "--watch-port", taken.getsockname()[1], cwd=tmp_path)
+        refused = hypomesh_command("run", "--watch", "--watch-port", taken.getsockname()[1], cwd=tmp_path)
     assert refused.returncode == 2
     assert "Choose another --watch-port" in refused.stderr
     assert list(tmp_path.iterdir()) == []

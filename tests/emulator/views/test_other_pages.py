@@ -8,16 +8,8 @@ from playwright.sync_api import expect
 
 import hypomesh as api
 from emulator.views.report import comparison_page
-from tests.emulator.views.driving import (
-    hypomesh,
-    new_tab,
-    resize,
-    saved_rows,
-    simulate,
-    table,
-    traces,
-    visit,
-)
+from tests.emulator.views.driving import new_tab, resize, saved_rows, simulate, table, traces, visit
+from tests.scripts import hypomesh_command
 
 STORED_SWEEP = Path(__file__).parents[2] / "stored" / "sweep-format-1"
 # The texts of plots that reach beyond their plot, or that cover another.
@@ -101,7 +93,7 @@ def test_a_sweep_has_a_page_with_its_settings_table_and_curves(page, sweep):
 
 def test_a_sweep_of_format_1_can_be_drawn(page, tmp_path):
     folder = shutil.copytree(STORED_SWEEP, tmp_path / "old")
-    assert hypomesh("report", folder).returncode == 0
+    assert hypomesh_command("report", folder).returncode == 0
     visit(page, folder / "report.html")
     expect(page.locator("#cautions")).to_contain_text("format 1")
     assert page.locator("#measure-pooled_error .point").count() == len(table(page, "summary")) > 0

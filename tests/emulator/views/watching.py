@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import json
-import signal
 import subprocess
 import tomllib
 from pathlib import Path
@@ -11,9 +10,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
-from tests.emulator.views.driving import (
-    HYPOMESH,
-)
+from tests.scripts import COMMAND
 
 
 class Watched(NamedTuple):
@@ -39,7 +36,7 @@ class Watched(NamedTuple):
 @contextlib.contextmanager
 def watching(square, folder, *arguments):
     """A run with a process for each sensor, which have started."""
-    command = [*HYPOMESH, "run", square, "--watch", "--out", "run", *arguments]
+    command = [*COMMAND, "run", square, "--watch", "--out", "run", *arguments]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, cwd=folder, text=True, **pipes) as process:
         try:
@@ -47,6 +44,4 @@ def watching(square, folder, *arguments):
             assert any(line.startswith("Sensing") for line in process.stderr)
             yield Watched(process, url, folder / "run")
         finally:
-            if process.poll() is None:
-                process.send_signal(signal.SIGINT)
-                process.communicate()
+            process.kill()  # after a gentler signal it would wait for tabs that have been closed

@@ -9,8 +9,7 @@ import psutil
 import pytest
 
 from agents.runtime.keys import make_key
-from tests.emulator.engines.remote.scenarios import until
-from tests.fields import COMMAND
+from tests.scripts import COMMAND, wait_until
 
 
 class Program:
@@ -41,7 +40,7 @@ class Program:
             assert match or not ended, self.output
             return match
 
-        return until(found)
+        return wait_until(found)
 
     def ends(self, status=0):
         assert self.process.wait(120) == status, self.output

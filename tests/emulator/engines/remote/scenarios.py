@@ -1,10 +1,8 @@
 """Small scenarios for runs over TCP, and what a local run makes of them."""
 
-import time
-
 import tomli_w
 
-from tests.fields import hypomesh
+from tests.scripts import hypomesh_command
 
 AWKWARD_IDS = ["coordinator", "A $HOME b", "a ${x} B", "0089", "-'\"é"]
 
@@ -49,15 +47,6 @@ def crash_and_loss(sensor):
 
 def local_result(out, *arguments, **options):
     """result.json as `hypomesh run` writes it."""
-    finished = hypomesh("run", *arguments, "--out", out, **options)
+    finished = hypomesh_command("run", *arguments, "--out", out, **options)
     assert finished.returncode == 0, finished.stderr
     return (out / "result.json").read_text()
-
-
-def until(condition, seconds=120):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
-    return value

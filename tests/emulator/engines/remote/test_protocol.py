@@ -32,7 +32,7 @@ from agents.telemetry import Telemetry
 from coordinator.control import watchdog
 from coordinator.control.agenda import Exits
 from emulator.engines import remote
-from tests.emulator.engines.remote.scenarios import until
+from tests.scripts import wait_until
 
 KEY = bytes(range(32))
 BLOCK = Block(1, 1, np.zeros(1, int), np.empty(0), {}, [], [])
@@ -98,7 +98,7 @@ def test_a_sensor_that_leaves_during_the_plan_is_lost(server, join):
     session = server.gather("a")
     session.fleet.join_seconds = 0.1
     a.close()
-    until(lambda: not session.wait_for("a"))
+    wait_until(lambda: not session.wait_for("a"))
     session.start({0: SimpleNamespace(first_round=1)})
     assert session.lost == {0: "left before round 1"}
 

@@ -8,14 +8,8 @@ import psutil
 import pytest
 
 from agents.runtime.keys import read_key
-from tests.emulator.engines.remote.scenarios import (
-    PLUGIN,
-    crash_and_loss,
-    local_result,
-    until,
-    write_scenario,
-)
-from tests.fields import hypomesh
+from tests.emulator.engines.remote.scenarios import PLUGIN, crash_and_loss, local_result, write_scenario
+from tests.scripts import hypomesh_command, wait_until
 
 
 def test_early_named_and_surplus_sensors_give_the_local_result(hosts, tmp_path):
@@ -76,11 +70,11 @@ def test_sensors_outlast_a_long_round_but_not_the_coordinator(hosts, tmp_path):
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}frame") as frame:
         assert b'"ok","ok"' in frame.read().replace(b" ", b"")
     coordinator.says("Sensing, round 2 ")
-    assert "a and b: cut from round" in hypomesh("link", "cut", "a", "b", "--run", hosts.out).stdout
+    assert "a and b: cut from round" in hypomesh_command("link", "cut", "a", "b", "--run", hosts.out).stdout
 
     orphan = a.sensor
     a.process.kill()
-    until(lambda: "supervisor has died" in a.output)
+    wait_until(lambda: "supervisor has died" in a.output)
     coordinator.process.send_signal(signal.SIGSTOP)  # only the heartbeats can tell
     assert "coordinator is gone" in b.ends(1)
     assert not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from tests.emulator.engines.remote.scenarios import local_result, write_scenario
-from tests.fields import COMMAND
 from tests.relay import Relay
+from tests.scripts import COMMAND
 
 INLINE = ("--engine", "inline")
 
