@@ -12,7 +12,7 @@ from emulator.cli.options import PATH, plugin_option, set_option
 @click.argument("example", required=False)
 @click.option("--sensors", type=PATH, help="Your table of sensor,x,y or sensor,lat,lon.")
 @click.option(
-    "--model", metavar="KIND", help="What they measure: range (default), signal, counts or bearing."
+    "--model", metavar="KIND", help="What they measure: range (default), signal, counts, bearing or arrival."
 )
 @click.option("--readings", type=PATH, help="Your recording. Without it, runs simulate.")
 @click.option("--out", type=PATH, default=".", help="A .toml file, or a folder for scenario.toml.")

@@ -23,7 +23,7 @@ def cluster_workers(
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("A cluster needs Dask. Install it with: pip install 'hypomesh[cluster]'") from None
+        raise InputError("A cluster needs Dask. Install it with: pip install 'dask[distributed]'") from None
 
     def explain(error: BaseException) -> RunError:
         if isinstance(error, KilledWorker):
