@@ -11,6 +11,7 @@ from agents.models.base import extremes, ring_starts
 from agents.plugins import is_built_in
 
 NEAR = 512  # cells
+MERGED = 3  # rings
 
 
 def coarse_envelope(model: Model, hypotheses: Hypotheses) -> Any:
@@ -19,17 +20,16 @@ def coarse_envelope(model: Model, hypotheses: Hypotheses) -> Any:
     if grid and grid.count > 2 * NEAR and model.ISOTROPIC and is_built_in(type(model)):
         envelope = _from_edges(model, grid)
     if envelope is None:
-        envelope = model.envelope(hypotheses.points, hypotheses.cell)
-    if not envelope.size:
-        return envelope
-    (least, most), starts = np.split(envelope, 2), np.arange(0, envelope.shape[1], 3)
-    least = np.nextafter(np.minimum.reduceat(least, starts, 1).astype(np.float32), -np.inf)
-    most = np.nextafter(np.maximum.reduceat(most, starts, 1).astype(np.float32), np.inf)
-    return np.vstack([least, most])
+        if not (fine := model.envelope(hypotheses.points, hypotheses.cell)).size:
+            return fine
+        (least, most), starts = np.split(fine, 2), np.arange(0, fine.shape[1], MERGED)
+        envelope = np.vstack([np.minimum.reduceat(least, starts, 1), np.maximum.reduceat(most, starts, 1)])
+    least, most = np.split(envelope.astype(np.float32), 2)
+    return np.vstack([np.nextafter(least, -np.inf), np.nextafter(most, np.inf)])
 
 
 def _from_edges(model: Model, grid: Grid) -> Floats | None:
-    """The same as `Model.envelope`, from the nearest cells and the two edges of each ring.
+    """The merged rings of `Model.envelope`, from the nearest cells and the two edges of each ring.
 
     Under the built-in laws, every prediction only rises or only falls with distance, once that exceeds the
     sensor's height above the grid and its flat core. None if the nearest cells do not reach so far.
@@ -38,9 +38,13 @@ def _from_edges(model: Model, grid: Grid) -> Floats | None:
     east = grid.left + (np.arange(grid.columns) + 0.5) * grid.cell - x
     north = grid.bottom + (np.arange(grid.rows) + 0.5) * grid.cell - y
     squares = np.add.outer(north * north, east * east).ravel()
-    squares.sort()
-    starts = ring_starts(grid.count)
+    starts = ring_starts(grid.count)[::MERGED]
     ranks = np.unique(np.concatenate([np.arange(NEAR), starts, starts[1:] - 1, [grid.count - 1]]))
+    end = grid.count
+    for start in starts[starts > NEAR][::-1]:  # the outer rings need no sorting but for their edges
+        squares[:end].partition(start)
+        squares[end - 1], end = squares[start:end].max(), start
+    squares[:end].sort()
     across = np.sqrt(squares[ranks])
     if across[NEAR - 1] <= abs(z - grid.height) + model.flat_within + grid.cell:
         return None
