@@ -24,8 +24,8 @@ def coarse_envelope(model: Model, hypotheses: Hypotheses) -> Any:
             return fine
         (least, most), starts = np.split(fine, 2), np.arange(0, fine.shape[1], MERGED)
         envelope = np.vstack([np.minimum.reduceat(least, starts, 1), np.maximum.reduceat(most, starts, 1)])
-    least, most = np.split(envelope.astype(np.float32), 2)
-    return np.vstack([np.nextafter(least, -np.inf), np.nextafter(most, np.inf)])
+    lower, upper = np.split(envelope.astype(np.float32), 2)
+    return np.vstack([np.nextafter(lower, -np.inf), np.nextafter(upper, np.inf)])
 
 
 def _from_edges(model: Model, grid: Grid) -> Floats | None:
