@@ -111,7 +111,8 @@ class Model(Named, ABC):
 
     def noise(self, points: Floats) -> Floats:
         """The standard deviation of one reading: σ = sigma + sigma_per_metre · d."""
-        return self.sigma + self.sigma_per_metre * self.distance(points)
+        distance = self.distance(points) if self.sigma_per_metre else np.zeros(len(points))
+        return self.sigma + self.sigma_per_metre * distance
 
     def distance(self, points: Floats) -> Floats:
         apart = points - self.position
