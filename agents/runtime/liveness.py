@@ -2,13 +2,14 @@
 
 import sys
 import time
+from collections.abc import Callable
 
 import zmq
 
 from agents.errors import RunError
+from agents.runtime.line import REJOIN_SECONDS
 
 HEARTBEAT_MILLISECONDS = 500
-RETRY_SECONDS = 3.0  # for which a first connection may keep failing
 REJECTED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 HUNG_UP = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL  # as a CURVE server does on a greeting that it cannot decrypt
 
@@ -26,10 +27,18 @@ def hang_up_after(socket: zmq.SyncSocket, silence: float) -> None:
 class Lifeline:
     """A sensor's connection to the coordinator. Make it before the socket connects."""
 
-    def __init__(self, socket: zmq.SyncSocket, coordinator: str, wait: float, silence: float) -> None:
+    def __init__(
+        self,
+        socket: zmq.SyncSocket,
+        coordinator: str,
+        wait: float,
+        silence: float,
+        rejoin: Callable[[], None],
+    ) -> None:
+        """`rejoin` is called for each connection after the first."""
         hang_up_after(socket, silence)
         socket.handshake_ivl = 0  # `wait` is the limit, so that a slow handshake is not taken for a wrong key
-        self.coordinator, self.wait = coordinator, wait
+        self.coordinator, self.wait, self.rejoin = coordinator, wait, rejoin
         self.monitor = socket.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED
             | zmq.EVENT_DISCONNECTED
@@ -37,7 +46,7 @@ class Lifeline:
             | REJECTED
             | HUNG_UP
         )
-        self.joined = self.broken = self.rejected = False
+        self.joined = self.rejected = False
         self.hang_ups = 0
         self.troubled: float | None = None
 
@@ -46,17 +55,18 @@ class Lifeline:
         while self.monitor.poll(0):
             # pyzmq's parser would import asyncio into every sensor.
             event = int.from_bytes(self.monitor.recv_multipart()[0][:2], sys.byteorder)
-            if self.joined:
-                self.broken = True  # messages may have been lost, so a new connection would not do
-            elif event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
-                self.joined = True
+            if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                if self.joined:
+                    self.rejoin()
+                self.joined, self.troubled = True, None
             else:
                 self.troubled = self.troubled or time.monotonic()
                 self.hang_ups += event == HUNG_UP
                 self.rejected |= bool(event & REJECTED) or self.hang_ups > 2
+        failing = bool(self.troubled and time.monotonic() - self.troubled > REJOIN_SECONDS)
         if self.joined:
-            return self.broken
-        if quiet < self.wait and not (self.troubled and time.monotonic() - self.troubled > RETRY_SECONDS):
+            return failing
+        if quiet < self.wait and not failing:
             return False
         if self.rejected:
             raise RunError(

@@ -9,6 +9,7 @@ from agents.runtime.outlets import Outlet, TcpOutlet
 
 IDLE_MILLISECONDS = 200
 QUEUED_FRAMES = 64  # from one neighbour, which is then made to wait
+WHOLE = {bytes}  # what a frame holds, unless it is a piece of a long one
 FILES_A_NEIGHBOUR = 5  # over TCP: a connection each way, the outlet, and both ends of its monitor
 
 
@@ -106,7 +107,7 @@ class Mesh:
         due = sent_in == now and sender in self.awaited
         if not due and (sent_in <= now or sender in self.early or sender not in self.outlets):
             return False
-        if not all(type(message) is bytes for message in content):
+        if not WHOLE.issuperset(map(type, content)):
             number, count, data = content
             pieces = self.unfinished.setdefault((sender, sent_in), {})
             self.pieces += number not in pieces

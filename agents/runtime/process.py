@@ -50,7 +50,7 @@ class SensorProcess:
 
     def serve(self, name: str | None) -> None:
         """Take part in one run. Raises `RunError` if refused or abandoned."""
-        self._tell(messages.Hello(messages.VERSION, name, self.address, os.getpid()))
+        self.greet(name)
         try:
             while True:
                 self._obey()
@@ -73,6 +73,17 @@ class SensorProcess:
     def connect(self, coordinator: str) -> None:
         self.control.connect(coordinator)
 
+    def greet(self, name: str | None) -> None:
+        for frame in messages.frames(messages.Hello(messages.VERSION, name, self.address, os.getpid())):
+            self.control.send(frame)
+
+    def send(self, frame: bytes) -> None:
+        self.control.send(frame)
+
+    def receive(self) -> bytes | None:
+        """Raises zmq.Again after a pulse."""
+        return self.control.recv()
+
     @property
     def address(self) -> str:
         """Where neighbours find this sensor."""
@@ -87,11 +98,11 @@ class SensorProcess:
     def _obey(self) -> None:
         """Take the coordinator's next message, if one comes within a pulse."""
         try:
-            message = self.reader.read(self.control.recv())
+            frame = self.receive()
         except zmq.Again:
             return
         self.heard = time.monotonic()
-        match message:
+        match None if frame is None else self.reader.read(frame):
             case messages.Piece():
                 self.pieces += 1
                 self._pulse()
@@ -185,4 +196,4 @@ class SensorProcess:
 
     def _tell(self, message: Message) -> None:
         for frame in messages.frames(message):
-            self.control.send(frame)
+            self.send(frame)

@@ -22,6 +22,7 @@ from agents.errors import InputError, RunError
 from agents.runtime.addresses import Address, cannot_listen
 from agents.runtime.curve import CurveContext
 from agents.runtime.keys import read_key
+from agents.runtime.line import AGAIN, Line
 from agents.runtime.liveness import Lifeline
 from agents.runtime.machine_limits import allow_open_files
 from agents.runtime.mesh import FILES_A_NEIGHBOUR
@@ -135,7 +136,7 @@ class Supervisor:
 class RemoteSensor(SensorProcess):
     def __init__(self, context: CurveContext, supervisor: Supervisor) -> None:
         self.supervisor, self.orders = supervisor, supervisor.orders
-        self.cut = False
+        self.cut, self.line = False, Line()
         listen = self.orders.listen._replace(host=self.orders.listen.host or supervisor.own_host)
         try:
             super().__init__(
@@ -146,8 +147,23 @@ class RemoteSensor(SensorProcess):
 
     def connect(self, coordinator: str) -> None:
         orders = self.orders
-        self.lifeline = Lifeline(self.control, str(orders.coordinator), orders.wait, orders.silence)
+        self.control.routing_id = os.urandom(16).hex().encode()  # so that a new connection is known as ours
+        self.lifeline = Lifeline(
+            self.control, str(orders.coordinator), orders.wait, orders.silence, self._rejoin
+        )
         super().connect(coordinator)
+
+    def send(self, frame: bytes) -> None:
+        super().send(self.line.number(frame))
+
+    def receive(self) -> bytes | None:
+        return self.line.take(self.control.recv())
+
+    def _rejoin(self) -> None:
+        if not self.line.heard:
+            self.greet(self.orders.name)
+        for frame in *self.line.kept, AGAIN:
+            self.control.send(frame)
 
     @property
     def address(self) -> str:

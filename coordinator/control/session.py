@@ -159,8 +159,10 @@ class Session:
         match message:
             case messages.Stepped() | messages.Ready() | messages.Finished():
                 return peer, message
-            case messages.Piece():
+            case messages.Piece() | messages.Probe():
                 self.watchdog.note_progress()
+            case messages.Hello() if message == peer.hello:
+                pass  # said again after a reset
             case messages.Pulse() if all(0 <= j < len(self.names) for j in message.awaited):
                 if peer.pulse != message:
                     peer.pulse = message

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from agents.errors import RunError
+from agents.runtime.line import REJOIN_SECONDS
 from agents.runtime.messages import PULSE_SECONDS, Probe
 from agents.wording import shown
 from coordinator.control.admission import Peer
@@ -19,6 +20,7 @@ class Watchdog:
     def __init__(self, port: Port, fleet: Fleet, live: Mapping[int, Peer], awaited: Collection[int]) -> None:
         self.port, self.fleet, self.live, self.awaited = port, fleet, live, awaited
         self.began = self.checked = self.moved = time.monotonic()
+        self.missed: dict[bytes, float] = {}  # by route: since when no probe has found it
 
     def note_progress(self) -> None:
         self.moved = time.monotonic()
@@ -41,12 +43,18 @@ class Watchdog:
                 continue
             if cause := self.fleet.diagnose(peer.hello.pid):
                 yield index, cause
-            elif not self.port.send(peer.route, Probe()):
+            elif self._is_gone(peer, now):
                 yield index, "lost its connection"
             elif index in self.awaited and silence > self.fleet.silence_seconds:
                 yield index, f"was silent for {self.fleet.silence_seconds:.0f} s"
             elif index in self.awaited and silence > 3 * PULSE_SECONDS:
                 self.note_progress()  # it is busy, and its neighbours are right to wait
+
+    def _is_gone(self, peer: Peer, now: float) -> bool:
+        if self.port.send(peer.route, Probe()):
+            self.missed.pop(peer.route, None)
+            return False
+        return now - max(self.missed.setdefault(peer.route, now), peer.heard) > REJOIN_SECONDS
 
     def require_progress(self, names: Sequence[str]) -> None:
         if not self.awaited or time.monotonic() - self.moved <= STALL_SECONDS:

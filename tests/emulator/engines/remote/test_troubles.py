@@ -26,6 +26,24 @@ def test_resets_between_sensors_change_nothing(hosts, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("rule", "trouble"),
+    [
+        ("tree", {"resets": [620, 1500, 2600, 5000]}),  # the first takes the greeting
+        pytest.param("geometric", {"resets": [9000], "tell_sender": False}, marks=pytest.mark.soak),
+    ],
+)
+def test_resets_between_a_sensor_and_the_coordinator_change_nothing(hosts, tmp_path, rule, trouble):
+    scenario = write_scenario(tmp_path, "abc", rounds=3000, inference={"rule": rule})
+    with Relay(hosts.address, **trouble) as relay:
+        hosts.coordinate(scenario).says("Waiting")
+        hosts.start("agent", relay.address, "--key", hosts.key), hosts.agent(), hosts.agent()
+        for program in hosts.programs:
+            program.ends()
+    assert not relay.resets
+    assert (hosts.out / "result.json").read_text() == local_result(tmp_path / "local", scenario, *INLINE)
+
+
+@pytest.mark.parametrize(
     ("cell", "silence"), [(0.4, 2), pytest.param(0.2, 15, marks=pytest.mark.soak)], ids=["short", "long"]
 )
 def test_a_sensor_behind_a_slow_link_is_not_lost(hosts, tmp_path, cell, silence):
