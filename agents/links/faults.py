@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, fields
 from hashlib import blake2b
 from typing import Any, ClassVar
 
+from agents.protocol.channel import NEVER
+
 
 def draw(stream: str, when: int | str) -> float:
     """A uniform number in [0, 1) that depends only on its stream and the occasion."""
@@ -18,7 +20,7 @@ class LinkFault:
     kind: ClassVar[str]
 
     first: int = field(default=1, kw_only=True)
-    until: int = field(default=2**62, kw_only=True)
+    until: int = field(default=NEVER, kw_only=True)
     # Names its random numbers, so that no other fault or link disturbs them.
     stream: str = field(default="", kw_only=True)
 

@@ -37,7 +37,7 @@ class Diversity(Objective):
         laws, adjacent = self.laws(hypotheses, holders), self.problem.adjacent
         each = np.arange(len(hypotheses))
         value: Floats = self.entropy(laws).sum(axis=1)
-        # Prim's algorithm, on every set at once.
+        # Prim's algorithm, on every set at once. SciPy's needs each set's whole adjacency, and is no quicker.
         heaviest, outside = np.full(holders.shape, -np.inf), np.ones(holders.shape, dtype=bool)
         latest = np.zeros(len(each), dtype=np.int64)
         for _ in range(holders.shape[1] - 1):

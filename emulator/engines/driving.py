@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from agents.protocol.channel import NEVER
 from emulator.engines.control import ControlServer
 from emulator.engines.interrupts import Interruption
 from emulator.engines.network import Network
 from emulator.engines.settling import SETTLE_BLOCK
 from emulator.engines.steering import Steering
 from emulator.world import World
-from emulator.world.schedule import NEVER
 
 BLOCK_SECONDS = 0.25  # about the longest that a command or Ctrl-C waits
 SECONDS_A_SENSOR = 0.002  # a large network has longer blocks, of which each costs it a good part of this

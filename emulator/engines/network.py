@@ -7,6 +7,7 @@ import numpy as np
 
 from agents.blocks import Block, Report
 from agents.links.link import Event
+from agents.protocol.channel import NEVER
 from agents.protocol.wire import encode
 from agents.rules import Answer
 from agents.telemetry import Snapshot
@@ -20,7 +21,7 @@ from emulator.results.observer import Observer
 from emulator.scenario.faults import Fault
 from emulator.world import World
 from emulator.world.lies import Lying
-from emulator.world.schedule import NEVER, Schedule
+from emulator.world.schedule import Schedule
 
 if TYPE_CHECKING:
     from emulator.world.feeds.feed import Feed

@@ -6,12 +6,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from agents.errors import InputError
+from agents.protocol.channel import NEVER
 from emulator.engines.network import Network
 from emulator.results.consensus import consensus
 from emulator.results.statements import own_answer, statement
 from emulator.scenario import save_scenario
 from emulator.scenario.faults import Fault
-from emulator.world.schedule import NEVER
 
 
 class Steering:

@@ -7,6 +7,7 @@ from agents.blocks import Report
 from agents.errors import InputError
 from agents.links.profile import PER_COULOMB
 from agents.links.radio import Usage
+from agents.protocol.channel import NEVER
 from agents.wording import listed, nearest_or_all
 from emulator.scenario.radio import Radio
 from emulator.world import World
@@ -44,4 +45,4 @@ class Batteries:
     def safe_rounds(self, alive: Iterable[int], degree: int) -> int:
         """How long a block may be, so that no battery can run out before its last round."""
         left = min((self.capacity[index] - self.usage[index].charge for index in alive), default=0)
-        return max(1, int(min(left / max(self.profile.most_charge(degree), 1), 2**62)))
+        return max(1, int(min(left / max(self.profile.most_charge(degree), 1), NEVER)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from agents.adversary import Adversary, Forgery, Liar
+from agents.protocol.channel import NEVER
 from emulator.scenario.faults import Fault
 from emulator.scenario.rule_keys import checked_keys
 from emulator.world import World
@@ -16,7 +17,7 @@ def adversary_of(fault: Fault) -> type[Adversary]:
 def forgery_of(fault: Fault, world: World, number: int) -> Forgery:
     kind = adversary_of(fault)
     settings = checked_keys(kind, fault.settings or {}, ("settings",))
-    return Forgery(number, fault.first, fault.until or 2**62, kind.address(), _target(fault, world), settings)
+    return Forgery(number, fault.first, fault.until or NEVER, kind.address(), _target(fault, world), settings)
 
 
 def _target(fault: Fault, world: World) -> int:

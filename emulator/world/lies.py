@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from agents.arrays import Floats, Integers
+from agents.protocol.channel import NEVER
 from emulator.scenario.faults import LIES, Fault
 from emulator.world.readings import Readings, Simulated
-from emulator.world.schedule import NEVER, Schedule
+from emulator.world.schedule import Schedule
 from emulator.world.truth import point_named
 
 

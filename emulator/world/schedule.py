@@ -8,6 +8,7 @@ from typing import Any
 from agents.adversary import Forgery
 from agents.errors import InputError
 from agents.links.faults import Bandwidth, Burst, Cut, Delay, Duplicate, Flap, LinkFault, Loss
+from agents.protocol.channel import NEVER
 from agents.wording import did_you_mean, shown
 from coordinator.graph import connected_parts, neighbours_of
 from emulator.scenario.faults import Fault
@@ -15,7 +16,6 @@ from emulator.world import World
 from emulator.world.forging import forgery_of
 from emulator.world.truth import point_named
 
-NEVER = 2**62
 DEFAULT_QUEUE = 8
 
 Direction = tuple[int, int]

@@ -4,6 +4,7 @@ from collections import deque
 from typing import Any
 
 from agents.arrays import Floats
+from agents.protocol.channel import NEVER
 from emulator.engines.network import Network
 from emulator.results.statements import coordinates
 from emulator.views.report.courses import Course, Row, course_of, one_a_window
@@ -11,7 +12,6 @@ from emulator.views.report.faults import fault_spans
 from emulator.views.report.page import MAP, page
 from emulator.views.report.scene import belief, scene, state
 from emulator.views.terminal import printable
-from emulator.world.schedule import NEVER
 
 TRAIL = 100  # the latest answers about each tag
 
