@@ -16,7 +16,7 @@ from agents.errors import InputError
 from emulator.engines.control import ask, find_run
 from tests import oracle
 from tests.fields import field, run_field, world_of
-from tests.scripts import COMMAND, hypomesh_command
+from tests.scripts import COMMAND, hypomesh_command, is_alive, wait_until
 
 WORLD = world_of(field(sensors=6, degree=4.5))
 A, B = (WORLD.ids[index] for index in WORLD.links[0])
@@ -112,8 +112,7 @@ class Going:
 
     def finish(self):
         self.stdout, self.stderr = self.launcher.communicate(timeout=60)
-        _, left = psutil.wait_procs(self.family, timeout=10)
-        assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
+        wait_until(lambda: not any(map(is_alive, self.family)), 10)
         return (
             json.loads((self.out / "result.json").read_text())
             if (self.out / "result.json").exists()
