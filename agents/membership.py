@@ -36,6 +36,8 @@ class Share(NamedTuple):
     root: int
     depth: int
     batch: int  # the most hypotheses to check at once
+    earshot: bytes = b""  # the tiles in which it could hear a moving source, if its reach is limited
+    earshot_below: Sequence[bytes] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

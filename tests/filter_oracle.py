@@ -18,7 +18,10 @@ def walked(posterior, spread):
 
 
 def track(world, lasting=2.5, dead=None):
-    """By each window's last round: the posterior if there is a source, and the chance that there is."""
+    """By each window's last round: the posterior if there is a source, and the chance that there is.
+
+    Where reach is limited, the place of a source that has gone is forgotten.
+    """
     grid, points, window = world.hypotheses.grid, world.hypotheses.points, world.motion.window
     present, posterior, tracked = 0.5, None, {}
     for first in range(1, world.rounds + 1, window):
@@ -41,8 +44,10 @@ def track(world, lasting=2.5, dead=None):
                 places = np.vstack([points, [1e7, 1e7, 0]])
                 scores += oracle.log_likelihood(settings, model.position, places, readings, grid.cell)
                 heard = True
-        if world.models[0].name != "counts":
+        if world.models[0].name != "counts" or world.models[0].reach:
             scores[-1] = -np.inf if heard else scores[-1] - np.log(0.2)
         present, posterior = 1 - special.softmax(scores)[-1], special.softmax(scores[:-1])
+        if world.models[0].reach and not heard and present <= 0.5:
+            posterior = None
         tracked[last] = posterior, present
     return tracked

@@ -2,6 +2,7 @@
 
 from agents.hypotheses import Grid
 from agents.inference.accounts import Account, Asking, Inquirer
+from agents.inference.answer import Answer
 from agents.inference.polishing import polished
 
 MOST_OF_IT = 0.7
@@ -21,15 +22,26 @@ CAUSES = {
 
 def cause_of(ask: Inquirer, account: Account, grid: Grid | None) -> Asking[str]:
     """Of an account that does not hold."""
-    excluded, fit = account.premise.excluded, account.fit
+    excluded = account.premise.excluded
     if not ask.model.sigma_shared:
         sources, moved = yield from polished(ask, account.sources, excluded, free_level=False)
         _, freed = yield from polished(ask, sources, excluded, free_level=True)
         if freed < (1 - MOST_OF_IT) * moved and not account.allows(moved):
             return "level"
+    return plain_cause(account, grid)
+
+
+def plain_cause(account: Account, grid: Grid | None) -> str:
+    """One that takes no more questions to tell."""
+    fit = account.fit
     if grid and on_edge(account.posterior.best, grid):
         return "outside"
     return "sensor" if fit.suspects and fit.suspects[0][1] > MOST_OF_IT * fit.misfit else "model"
+
+
+def as_misfit(answer: Answer, account: Account, cause: str) -> Answer:
+    worst = account.fit.suspects[0][0] if account.fit.suspects else -1
+    return answer._replace(finding="misfit", sources=(), cause=cause, worst=worst, excess=account.excess)
 
 
 def on_edge(cell: int, grid: Grid) -> bool:

@@ -8,6 +8,7 @@ from agents.arrays import Floats, Integers
 from agents.inference.costs import added
 from agents.inference.posterior import Posterior
 from agents.inference.term import Premise, Term, cost_rows
+from agents.inference.tiles import Tiles
 from agents.membership import Membership
 from agents.protocol.bits import from_bits, numbers_in
 
@@ -100,6 +101,27 @@ class Scoreboard:
     def put(self, places: slice | Integers, behind: Floats, top: float) -> None:
         self.measure_from(top)
         self.behind[places] = np.maximum(behind, -1e30)
+
+    def take(self, other: "Scoreboard", top: float, tiling: Tiles) -> None:
+        """Copy the scores of the tiles that both have. The other's are measured from `top`."""
+        if both := self.tiles & other.tiles:
+            mine, theirs = (tiling.places(numbers_in(both), numbers_in(each.tiles)) for each in (self, other))
+            self.measure_from(top)
+            self.behind[mine] = other.behind[theirs]
+
+    def joined(self, other: "Scoreboard", tiling: Tiles) -> "Scoreboard":
+        """Of two that have the same top."""
+        tiles = self.tiles | other.tiles
+        whole = Scoreboard(tiles, int(tiling.sizes(numbers_in(tiles)).sum()))
+        for part in (self, other):
+            whole.take(part, 0.0, tiling)
+        return whole
+
+    def peaks(self, tiling: Tiles) -> dict[int, float]:
+        """The best score in each tile."""
+        tiles = numbers_in(self.tiles)
+        highest = tiling.highest(self.behind, tiles) + self.top
+        return dict(zip(tiles.tolist(), highest.tolist(), strict=True))
 
     def measure_from(self, top: float) -> None:
         if top != self.top and self.top > -np.inf:

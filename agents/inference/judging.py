@@ -6,7 +6,7 @@ from typing import Protocol
 from agents.hypotheses import Grid
 from agents.inference.accounts import Account, Asking, Inquirer
 from agents.inference.answer import Answer, Finding
-from agents.inference.causes import cause_of
+from agents.inference.causes import as_misfit, cause_of
 from agents.inference.exclusion import without_liars
 from agents.inference.several import corroborated, is_one_of_another_strength, with_another_source
 from agents.inference.term import Premise
@@ -57,8 +57,7 @@ def judge(member: Setting, previous: Answer | None, changed_at: int) -> Inquiry:
         excluded=as_bits(excluded),
     )
     if finding == "misfit":
-        worst = account.fit.suspects[0][0] if account.fit.suspects else -1
-        answer = answer._replace(cause=cause, worst=worst, excess=account.excess)
+        answer = as_misfit(answer, account, cause)
     moved = changed_at and _has_moved(previous, answer, member.cell)
     return answer._replace(moved_at=changed_at if moved else previous.moved_at if previous else 0)
 

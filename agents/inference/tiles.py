@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from agents.arrays import Integers
+from agents.arrays import Floats, Integers
 from agents.hypotheses import Grid
 
 
@@ -34,6 +35,11 @@ class Tiles:
     def count(self) -> int:
         return self.across * -(-self.rows // self.side)
 
+    @property
+    def everything(self) -> int:
+        """As a set, which has a bit for each tile."""
+        return (1 << self.count) - 1
+
     def of(self, cells: Integers) -> Integers:
         """The tile of each cell."""
         row, column = np.divmod(cells.astype(np.int64), self.columns)
@@ -41,12 +47,12 @@ class Tiles:
         return tiles
 
     def sizes(self, tiles: Integers) -> Integers:
-        _, _, width, height = self._extents(tiles)
+        _, _, width, height = self.extents(tiles)
         return width * height
 
     def cells(self, tiles: Integers) -> Integers:
         """The cells of these tiles, tile by tile."""
-        left, bottom, width, height = (part[:, None] for part in self._extents(tiles))
+        left, bottom, width, height = (part[:, None] for part in self.extents(tiles))
         up, along = np.divmod(np.arange(self.side * self.side), self.side)
         cells: Integers = ((bottom + up) * self.columns + left + along)[(along < width) & (up < height)]
         return cells
@@ -57,16 +63,31 @@ class Tiles:
         chosen[some] = True
         return chosen[among].repeat(self.sizes(among)).nonzero()[0]
 
-    def around(self, tiles: Integers, reach: int) -> Integers:
-        """The tiles that have a cell within `reach` cells of these, along each axis."""
-        steps = -(-reach // self.side)
-        near: Integers = np.bincount(tiles, minlength=self.count).reshape(-1, self.across)
-        for _ in range(2):
-            below, at = np.vstack([0 * near[:1], near.cumsum(axis=0)]), np.arange(len(near))
-            near = (below[np.minimum(at + steps + 1, len(near))] - below[np.maximum(at - steps, 0)]).T
-        return np.flatnonzero(near)
+    def highest(self, values: NDArray[np.floating], tiles: Integers) -> Floats:
+        """In each of these tiles, of a value for each of their cells."""
+        sizes = self.sizes(tiles)
+        return np.maximum.reduceat(values, sizes.cumsum() - sizes).astype(float)
 
-    def _extents(self, tiles: Integers) -> tuple[Integers, Integers, Integers, Integers]:
+    def around(self, tiles: int, reach: int) -> int:
+        """The set of tiles that have a cell within `reach` cells of these, along each axis."""
+        across, everything = self.across, self.everything
+        leftmost = everything // ((1 << across) - 1)
+        for _ in range(-(-reach // self.side)):
+            tiles |= (tiles << 1 & ~leftmost) | (tiles & ~leftmost) >> 1
+            tiles &= everything
+            tiles |= tiles << across & everything | tiles >> across
+        return tiles
+
+    def within(self, column: float, row: float, radius: float) -> Integers:
+        """The tiles that come this near to a point. All three are in cells, from the grid's corner."""
+        across, up = (
+            np.maximum(abs(self.side * (np.arange(count) + 0.5) - at) - self.side / 2, 0) ** 2
+            for count, at in ((self.across, column), (self.count // self.across, row))
+        )
+        return np.flatnonzero(up[:, None] + across <= radius * radius)
+
+    def extents(self, tiles: Integers) -> tuple[Integers, Integers, Integers, Integers]:
+        """Each one's first column and row, and its width and height."""
         row, column = np.divmod(tiles.astype(np.int64), self.across)
         left, bottom = column * self.side, row * self.side
         return (

@@ -70,12 +70,14 @@ class Channel:
         packet_bytes: int | None = None,
         rate: float | None = None,
         queueing: float = 0.0,
+        rhythm: int = 0,
     ) -> None:
         """`packet_bytes` is given where a long message is likelier to be lost; `rate` is in bytes a round.
 
-        `queueing` is how many rounds a packet and its answer may wait for their turns on the air.
+        `queueing` is how many rounds a packet and its answer may wait for their turns on the air. `rhythm`
+        is how often a link in use has news anyway, so that it need not be tested sooner.
         """
-        self.queueing = queueing
+        self.queueing, self.rhythm = queueing, rhythm
         self.least_window = packet_bytes and max(packet_bytes - HEADER_BYTES, 4)
         self.window = min(2 * self.least_window, FIRST_WINDOW) if self.least_window else FIRST_WINDOW
         self.rounds_a_byte = 1 / rate if rate else 0.0
@@ -248,5 +250,7 @@ class Channel:
             return NEVER
         quiet = 1 << min(max(self.heard_in - self.used_in, SHORTEST_QUIET), LONGEST_QUIET).bit_length() - 1
         # On a multiple of the spell, so that all tests fall in the same rounds, with silence between.
-        earliest = max(self.heard_in, self.used_in) + round(quiet * (self.watched - 0.5) + self._wait())
+        earliest = max(self.heard_in, self.used_in + self.rhythm) + round(
+            quiet * (self.watched - 0.5) + self._wait()
+        )
         return -(-earliest // quiet) * quiet

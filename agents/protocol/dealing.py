@@ -14,9 +14,10 @@ class Branch(NamedTuple):
     sensors: int
     held: int
     planned: int  # the tiles that the coordinator gave them to own
+    earshot: int = 0  # the tiles in which one of them could hear a moving source, if their reach is limited
 
     def joined(self, other: "Branch") -> "Branch":
-        return Branch(self.sensors | other.sensors, self.held | other.held, self.planned | other.planned)
+        return Branch(*(mine | theirs for mine, theirs in zip(self, other, strict=True)))
 
 
 def deal(tiles: int, branches: Mapping[int, Branch], adopt: bool) -> dict[int, int]:

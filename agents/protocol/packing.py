@@ -3,6 +3,8 @@
 import numpy as np
 
 from agents.arrays import Flags, Floats, Integers
+from agents.inference.tiles import Tiles
+from agents.protocol.bits import numbers_in, set_of
 from agents.protocol.codec import Reader, varint
 from agents.protocol.wire import require
 
@@ -12,33 +14,34 @@ DOUBLES = MOST_PASSES + 1  # in place of a number of passes, where values are to
 _ORDERS = np.arange(16)[:, None]
 
 
-def pack_integers(numbers: Integers) -> bytes:
+def pack_integers(numbers: Integers, shifts: Integers | int = 0) -> bytes:
     """Numbers ≥ 0 in the exponential Golomb code (Teuhola, 1978) of the order k that is shortest for them.
 
     u + 2ᵏ has b + 1 bits. It goes as b − k in unary, and its lower b bits. All the unary parts come first, so
-    that neither end needs a loop.
+    that neither end needs a loop. `shifts` adds to k for numbers that are known to be longer than others.
     """
     if not len(numbers):
         return b""
-    lengths = np.frexp(numbers + 2.0**_ORDERS)[1] - 1
-    order = int((2 * lengths.sum(axis=1) - _ORDERS[:, 0] * len(numbers)).argmin())
-    lengths = lengths[order]
-    ends = (lengths - order + 1).cumsum()
+    orders = np.maximum(_ORDERS + shifts, 0)
+    lengths = np.frexp(numbers + (1 << orders))[1] - 1
+    order = int((2 * lengths - orders).sum(axis=1).argmin())
+    lengths, orders = lengths[order], orders[order]
+    ends = (lengths - orders + 1).cumsum()
     unary = np.zeros(ends[-1], np.uint8)
     unary[ends - 1] = 1
     places = np.arange(lengths.max())
-    lower = ((numbers + (1 << order))[:, None] >> places & 1)[places < lengths[:, None]]
+    lower = ((numbers + (1 << orders))[:, None] >> places & 1)[places < lengths[:, None]]
     head = order >> np.arange(4) & 1
     return np.packbits(np.concatenate([head, unary, lower], dtype=np.uint8, casting="unsafe")).tobytes()
 
 
-def unpack_integers(reader: Reader, count: int) -> Integers:
+def unpack_integers(reader: Reader, count: int, shifts: Integers | int = 0) -> Integers:
     if not count:
         return np.empty(0, np.int64)
     bits = np.unpackbits(np.frombuffer(reader.data, np.uint8, offset=reader.place))
     ends = bits[4:].nonzero()[0][:count] + 1
     require(len(ends) == count, "too few numbers")
-    order = int(bits[:4] @ [1, 2, 4, 8])
+    order = np.maximum(int(bits[:4] @ [1, 2, 4, 8]) + shifts, 0)
     lengths = ends + (order - 1)
     lengths[1:] -= ends[:-1]
     start, total = 4 + int(ends[-1]), int(lengths.sum())
@@ -49,6 +52,15 @@ def unpack_integers(reader: Reader, count: int) -> Integers:
     lower[places < lengths[:, None]] = bits[start : start + total]
     numbers: Integers = lower @ (1 << places) + (1 << lengths) - (1 << order)
     return numbers
+
+
+def folded(signed: Integers) -> Integers:
+    """0, −1, 1, −2, … as 0, 1, 2, 3, …"""
+    return signed << 1 ^ signed >> 63
+
+
+def unfolded(numbers: Integers) -> Integers:
+    return numbers >> 1 ^ -(numbers & 1)
 
 
 def pack_flags(flags: Flags) -> bytes:
@@ -77,6 +89,15 @@ def unpack_tiles(reader: Reader, count: int) -> Integers:
     return unpack_flags(reader, count).nonzero()[0]
 
 
+def pack_set(tiles: int, tiling: Tiles) -> bytes:
+    """All of them, which is the commonest set, take no bytes."""
+    return b"" if tiles == tiling.everything else pack_tiles(numbers_in(tiles), tiling.count)
+
+
+def unpack_set(data: bytes, tiling: Tiles) -> int:
+    return set_of(unpack_tiles(Reader(data), tiling.count)) if data else tiling.everything
+
+
 def pack_smooth(steps: Floats, ids: Integers, columns: int) -> bytes:
     """Whole numbers at these places of a grid, as differences along x and y in turn, while that helps."""
     if np.abs(steps).max(initial=0) > LARGEST:
@@ -90,8 +111,7 @@ def pack_smooth(steps: Floats, ids: Integers, columns: int) -> bytes:
         line[1:] -= line[:-1]
         tries[passes + 1, order] = line
     passes = int(np.log1p(np.abs(tries)).sum(axis=1).argmin())
-    signed = tries[passes].astype(np.int64)
-    return varint(passes) + pack_integers(signed << 1 ^ signed >> 63)
+    return varint(passes) + pack_integers(folded(tries[passes].astype(np.int64)))
 
 
 def unpack_smooth(reader: Reader, ids: Integers, columns: int) -> Floats:
@@ -100,8 +120,7 @@ def unpack_smooth(reader: Reader, ids: Integers, columns: int) -> Floats:
         doubles = np.frombuffer(reader.take(8 * len(ids)), "<f8")
         require((np.abs(doubles) < 1e150).all(), "a number is too large")
         return doubles
-    folded = unpack_integers(reader, len(ids))
-    steps, orders = (folded >> 1 ^ -(folded & 1)).astype(float), _orders(ids, columns)
+    steps, orders = unfolded(unpack_integers(reader, len(ids))).astype(float), _orders(ids, columns)
     for done in reversed(range(passes)):
         steps[orders[done % 2]] = steps[orders[done % 2]].cumsum()
     return steps

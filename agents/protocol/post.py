@@ -32,8 +32,9 @@ class Post:
         turn = SHORT_PACKET / member.radio.packets_per_round if member.radio else 0.0
         # Neighbours that begin together need no handshake, as in round 1.
         start = 1 if member.first_round == member.common_start else member.first_round
+        rhythm = member.motion.window if member.motion else 0
         self.channels = {
-            j: Channel(start, member.packet_bytes, rate, turn * (len(member.children) + 1 + degree))
+            j: Channel(start, member.packet_bytes, rate, turn * (len(member.children) + 1 + degree), rhythm)
             for j, degree in member.neighbours.items()
         }
         self.partial = dict.fromkeys(member.neighbours, b"")  # the start of a message that is still coming

@@ -56,6 +56,9 @@ class Snapshots(ABC):
     def open(self, snapshot: Snapshot) -> None:
         """Make it `current`, here and below."""
 
+    def introduce(self, children: Sequence[int]) -> None:  # noqa: B027
+        """Before anything about `current` is sent to them, in a scheme that does not tell all at once."""
+
     @abstractmethod
     def is_worth_finishing(self, now: int) -> bool: ...
 

@@ -23,6 +23,7 @@ class Members(NamedTuple):
     sensors: bytes
     held: bytes
     planned: bytes
+    earshot: bytes = b""
 
 
 class Commit(NamedTuple):
@@ -49,13 +50,14 @@ class SpanningTree:
         assert share
         self.index, self.sensor_count = member.index, member.sensor_count
         self.post, self.must_be_root = post, must_be_root
-        self.own = Branch(1 << member.index, from_bits(share.held), from_bits(share.owned))
+        self.own = Branch(1 << member.index, *map(from_bits, (share.held, share.owned, share.earshot)))
         self.tile_count, self.adopts = member.tiles.count, member.grid is not None
         self.number = 0
         self.parent, self.children = member.parent, list(member.children)
         self.members = (1 << member.sensor_count) - 1  # 0 while the tree is being built
         self.owned = self.own.planned
         self.owned_below = dict(zip(self.children, map(from_bits, share.owned_below), strict=True))
+        self.earshot_below = dict(zip(self.children, map(from_bits, share.earshot_below), strict=False))
         self.number_at = dict.fromkeys(member.neighbours, 0)  # the tree that each last said it is on
         self.unanswered: set[int] = set()
         self.below: dict[int, Branch] = {}
@@ -141,6 +143,7 @@ class SpanningTree:
     def _commit(self, members: int, tiles: int) -> None:
         self.members = members
         self.owned_below = deal(tiles, {self.index: self.own} | self.below, self.adopts)
+        self.earshot_below = {j: branch.earshot for j, branch in self.below.items()}
         self.owned, self.below = self.owned_below.pop(self.index), {}
         for j, theirs in self.owned_below.items():
             self.post.send([j], Commit(as_bits(members), as_bits(theirs)))

@@ -1,4 +1,4 @@
-"""A sensor's sums in about five bytes: count, total and scatter, each no finer than its likelihood needs."""
+"""A sensor's sums in about four bytes: count, total and scatter, each no finer than its likelihood needs."""
 
 import math
 
@@ -11,12 +11,12 @@ _SIGNED = form_of(int, None)
 _USUAL = vars(Sums()).keys()
 
 
-def pack_summary(sensor: int, sums: Sums, model: Model) -> bytes:
+def pack_summary(sensor: int, sensor_count: int, sums: Sums, model: Model) -> bytes:
     if not sums.count:
         return b""
     if vars(sums).keys() != _USUAL:  # a model with statistics of its own
         whole = encode(vars(sums))
-        return varint(sensor) + varint(0) + varint(len(whole)) + whole
+        return varint(sensor) + varint(len(whole)) + whole
     total, exponent = sums.count * sums.mean, 0
     # Counts and most signal strengths are whole numbers, and so is their total.
     if abs(total - round(total)) > 1e-13 * abs(total):
@@ -28,8 +28,7 @@ def pack_summary(sensor: int, sums: Sums, model: Model) -> bytes:
         else None
     )
     return (
-        varint(sensor)
-        + varint(sums.count)
+        varint(sums.count * sensor_count + sensor)
         + _SIGNED.write(round(math.ldexp(total, -exponent)) << 1 | bool(exponent))
         + (_SIGNED.write(exponent) if exponent else b"")
         + (_SIGNED.write(0 if scatter is None else scatter + (scatter >= 0)) if sums.count > 1 else b"")
@@ -39,8 +38,8 @@ def pack_summary(sensor: int, sums: Sums, model: Model) -> bytes:
 def unpack_summaries(data: bytes, models: list[Model]) -> dict[int, Sums]:
     reader, known = Reader(data), {}
     while reader.place < len(data):
-        sensor, count = reader.varint(), reader.varint()
-        require(sensor < len(models) and count < 2**53, "not a sensor's sums")
+        count, sensor = divmod(reader.varint(), len(models))
+        require(count < 2**53, "not a sensor's sums")
         sums = models[sensor].new_sums()
         if count:
             _read_sums(reader, sums, count, models[sensor])

@@ -13,6 +13,7 @@ class Wave(ABC):
 
     QUESTION: ClassVar[type]
     REPLY: ClassVar[type]
+    asked: list[int]  # the children whose branches have anything to add
 
     @abstractmethod
     def add(self, child: int, reply: Any) -> None:

@@ -32,6 +32,8 @@ class Windows(Snapshots):
         self.model, self.length = member.model, member.motion.window
         self.window = Window(0)
         self.forecast: Callable[[int], Window] = Window  # how the root fills in a window's other fields
+        self.opened: Callable[[], None] = lambda: None
+        self.told: set[int] = set()  # the children that know of this window
         self.waiting: dict[int, Sums] = {}
         self.oldest = 0  # the first window whose sums, if it has any, are still kept
         self.number = self.next = (min(member.first_round, self.last_round) - 1) // self.length
@@ -70,7 +72,12 @@ class Windows(Snapshots):
         self.window, self.number, self.next = window, window.number, window.number + 1
         self.current, self.sums, self.expired = self._snapshot(window.number), None, False
         self._forget_before(self.number - 2)
-        self.tree.post.send(self.tree.children, window)
+        self.told = set()
+        self.opened()
+
+    def introduce(self, children: Sequence[int]) -> None:
+        self.tree.post.send([j for j in children if j not in self.told], self.window)
+        self.told.update(children)
 
     def advance(self, now: int) -> None:
         if self.current and self.sums is None and now >= min(self.current.as_of, self.last_round):

@@ -1,5 +1,6 @@
 """What the rules with exact answers share: channels, a spanning tree, snapshots, and the root's inquiry."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
@@ -9,6 +10,8 @@ import numpy as np
 from agents.arrays import Floats, Integers
 from agents.inference.answer import Answer
 from agents.inference.holding import Holding, Scoreboard
+from agents.inference.judging import judge
+from agents.inference.posterior import Posterior
 from agents.inference.term import Premise, Term, Trial
 from agents.membership import Membership
 from agents.models import Model, Sums
@@ -24,6 +27,7 @@ from agents.protocol.waves import Asking, Wave
 from agents.protocol.windows import Windows
 from agents.protocol.wire import require
 from agents.rules.base import Rule, kept_bytes
+from agents.rules.earshot import Poll, PollWave
 from agents.rules.inquiry import inquire
 from agents.rules.tracking import Filter
 
@@ -50,8 +54,8 @@ class ExactRule(Rule):
         assert member.share
         self.member = member
         self.now = member.first_round
-        self.waves = {wave.QUESTION: wave for wave in self.WAVES}
-        own = [*self.waves, *dict.fromkeys(wave.REPLY for wave in self.WAVES), *self.NOTICES]
+        self.waves: dict[type, type[Wave]] = {wave.QUESTION: wave for wave in self.WAVES} | {Poll: PollWave}
+        own = [*self.waves, *dict.fromkeys(wave.REPLY for wave in self.waves.values()), *self.NOTICES]
         scheme = Windows if member.motion else GrowingSnapshots
         self.post = Post(
             member, [*spanning.MESSAGES, *scheme.MESSAGES, Verdict, *own], self._take, self._link_changed
@@ -59,11 +63,14 @@ class ExactRule(Rule):
         self.tree = SpanningTree(
             member, self.post, must_be_root=self.holds == "sink" and member.parent is None
         )
+        self.silent: set[int] = set()  # of itself and its children's branches, those with no readings to add
+        self.scope = member.tiles.everything  # where the source is looked for
         self.snapshots: Snapshots
         self.filter: Filter | None = None
         if member.motion:
             self.snapshots = Windows(member, self.tree)
             self.filter = Filter(self, self.snapshots, member.motion)
+            self.snapshots.opened = self.begin_window
         else:
             history = History(member.model, member.screens)
             self.snapshots = GrowingSnapshots(member, self.tree, history, self.answers == "continuous")
@@ -76,6 +83,7 @@ class ExactRule(Rule):
         self.shown_owned = 0  # the tiles that it owned then; the rest of the board is its halo
         self.latest: Answer | None = None
         self.answered: Snapshot | None = None  # the latest answer's, if that was given on this tree
+        self.peaks: dict[int, float] = {}  # at a filter's root, the best score in each tile that may be live
         self.peak_board_bytes = 0
 
     @abstractmethod
@@ -87,8 +95,12 @@ class ExactRule(Rule):
         """Returns the `Fit` of all members."""
 
     @abstractmethod
-    def absence(self) -> tuple[bool, float]:
-        """After `locate` under a filter: whether there were readings, and the score of no source at all."""
+    def absence(self, premise: Premise) -> float | None:
+        """After `locate` under a filter: the score of no source at all, or None if there were no readings."""
+
+    def most_misfit(self, posterior: Posterior) -> float:
+        """Under a filter, a bound on the misfit at the best hypothesis, which may save a `Trial`."""
+        return math.inf
 
     def prepare(self) -> Asking:
         """What the root does first about each snapshot."""
@@ -104,7 +116,34 @@ class ExactRule(Rule):
     def term(self) -> Term:
         """This sensor's own, for the present snapshot."""
         assert self.snapshots.sums
-        return self.term_of(self.member.index, self.member.model, self.snapshots.sums)
+        index, model = self.member.index, self.member.model
+        return self.term_of(index, model, model.new_sums() if index in self.silent else self.snapshots.sums)
+
+    def begin_window(self) -> None:
+        """Where reach is limited, a sensor has no part in it until a poll or a question says otherwise."""
+        self.forget_scores()
+        self.silent = {self.member.index, *self.tree.children} if self.member.model.reach else set()
+
+    def forget_scores(self) -> None:
+        self.board = Scoreboard(0, 0)
+
+    def peaks_of(self, board: Scoreboard) -> dict[int, float]:
+        """Only a filter whose sensors have a limited reach needs to know where its posterior is live."""
+        return (
+            board.peaks(self.holding.tiles) if self.filter and self.member.model.reach and board.tiles else {}
+        )
+
+    def owning(self, tiles: int) -> list[int]:
+        """The children whose branches own any of these tiles."""
+        return [j for j, owned in self.tree.owned_below.items() if owned & tiles]
+
+    def hearing(self, or_owning: int = 0) -> list[int]:
+        """The children whose branches may have readings, or own any of these tiles."""
+        return [j for j, owned in self.tree.owned_below.items() if j not in self.silent or owned & or_owning]
+
+    def send_down(self, children: Sequence[int], message: Any) -> None:
+        self.snapshots.introduce(children)
+        self.post.send(children, message)
 
     def term_of(self, sensor: int, model: Model, sums: Sums) -> Term:
         return Term(sensor, self.filter.levelled(model) if self.filter else model, sums, self.member.cell)
@@ -182,6 +221,7 @@ class ExactRule(Rule):
         if number != self.tree_number:
             self.tree_number = number
             self.wave = self.inquiry = self.answered = self.snapshots.current = None
+            self.forget_scores()
             if self.tree.members:
                 self.new_tree()
 
@@ -223,18 +263,21 @@ class ExactRule(Rule):
         if self.filter:
             self.holding.model = self.filter.levelled(self.member.model)
         self.wave = self.waves[type(question)](self, question)  # type: ignore[call-arg]
-        self.awaited = set(self.tree.children)
-        self.post.send(self.tree.children, question)
+        self.awaited = set(self.wave.asked)
+        self.send_down(self.wave.asked, question)
 
     def _about_snapshot(self) -> Asking:
-        changed_at = self.snapshots.changed_at
-        yield from self.prepare()
-        answer, log_mass = yield from self.filter.inquire() if self.filter else inquire(self, changed_at)
+        if self.filter:
+            answer, log_mass = yield from self.filter.inquire()
+        else:
+            answer, log_mass = yield from inquire(
+                self, judge(self.member, self.latest, self.snapshots.changed_at)
+            )
         self.announce(Verdict.of(answer, log_mass))
 
     def announce(self, verdict: Verdict) -> None:
         self.publish(verdict)
-        self.post.send(self.tree.children, verdict)
+        self.send_down(self.tree.children, verdict)
 
     def publish(self, verdict: Verdict) -> None:
         # As it is after travelling, so that the root's answer is the very same as everyone's.
@@ -243,8 +286,9 @@ class ExactRule(Rule):
         self.latest, self.answered = verdict.stamped(self.member, self.tree.members, snapshot), snapshot
         self.board.measure_from(verdict.log_mass)
         self.shown, self.shown_owned = self.board, self.tree.owned
+        self.forget_scores()
         if self.filter:
-            self.filter.remember(self.board)
+            self.filter.remember(self.shown)
 
     @property
     def done(self) -> bool:
@@ -269,7 +313,7 @@ class ExactRule(Rule):
 
     def state(self) -> dict[str, int]:
         member, tree = self.member, self.tree
-        sets = [tree.members, tree.owned, *tree.own, *tree.owned_below.values()]
+        sets = [tree.members, tree.owned, *tree.own, *tree.owned_below.values(), *tree.earshot_below.values()]
         return {
             "model": kept_bytes(self.snapshots.kept(), member.envelope, member.all_models, member.prior),
             "beliefs": self.peak_board_bytes + kept_bytes(self.latest),

@@ -1,9 +1,9 @@
-"""Putting the questions of `judge` to a network."""
+"""Putting an inquiry's questions to a network."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from agents.inference import accounts
 from agents.inference.answer import Answer
-from agents.inference.judging import judge
 from agents.inference.posterior import Posterior
 from agents.inference.term import Fit, Trial
 from agents.protocol.waves import Asking
@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from agents.rules.exact import ExactRule
 
 
-def inquire(rule: "ExactRule", changed_at: int) -> Asking:
-    """At the root, about a source that stands still. Returns the answer and its log Z."""
-    questions = judge(rule.member, rule.latest, changed_at)
+def inquire(rule: "ExactRule", questions: accounts.Asking[Any]) -> Asking:
+    """At the root. Returns the answer that the questions lead to, and its log Z."""
     reply: Posterior | Fit | None = None
     log_mass = 0.0
+    yield from rule.prepare()
     while True:
         try:
             question = questions.send(reply)

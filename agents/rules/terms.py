@@ -1,5 +1,6 @@
 """Rules in which each sensor's log-likelihood travels in closed form, as its sums."""
 
+import math
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -11,21 +12,24 @@ from agents.inference.term import Fit, Premise, Term, Trial, cost_rows
 from agents.membership import Membership
 from agents.models.base import Point
 from agents.protocol.codec import Reader
-from agents.protocol.halo import pack_halo, with_halo
-from agents.protocol.packing import pack_integers, unpack_integers
+from agents.protocol.packing import pack_integers, pack_set, unpack_integers, unpack_set
+from agents.protocol.scores import Scoring, blur_for
 from agents.protocol.summaries import pack_summary, unpack_summaries
 from agents.protocol.waves import Asking, Wave
 from agents.protocol.wire import require
 from agents.rules.base import kept_bytes
 from agents.rules.budget import SUMS_BYTES, Setting, shared_state
 from agents.rules.exact import ExactRule
-from agents.rules.tracking import cost_of_absence
+from agents.rules.tracking import LIVE_WITHIN, cost_of_absence, live_peaks
 
 LONG_SUMMARY = 12  # bytes
+HALO_STEP = 1 / 128  # nats, before it is doubled
 
 
 class Gather(NamedTuple):
-    """What are the sums of every sensor?"""
+    """What are the sums of every sensor? The source will be looked for in these tiles."""
+
+    scope: bytes = b""
 
 
 class Summaries(NamedTuple):
@@ -56,13 +60,15 @@ class Part(NamedTuple):
     weight: float = 1.0
     offset: tuple[float, float] = (0.0, 0.0)  # of the mean from the best
     counts: bytes = b""
+    peaks: tuple[tuple[int, int], ...] = ()  # where reach is limited: each live tile, and its nats behind
 
 
 class GatherWave(Wave):
     QUESTION, REPLY = Gather, Summaries
 
     def __init__(self, rule: "TermRule", question: Gather) -> None:
-        self.rule = rule
+        self.rule, rule.scope = rule, unpack_set(question.scope, rule.holding.tiles)
+        self.asked = rule.hearing(or_owning=rule.scope)
         rule.begin_gathering()
 
     def add(self, child: int, reply: Summaries) -> None:
@@ -98,7 +104,7 @@ class TermRule(ExactRule):
         return b""
 
     def own_summary(self) -> bytes:
-        return pack_summary(self.member.index, self.term.sums, self.member.model)
+        return pack_summary(self.member.index, self.member.sensor_count, self.term.sums, self.member.model)
 
     def terms(self) -> list[Term]:
         """Even its own is read from its summary, so that every sensor works from the very same numbers."""
@@ -108,7 +114,7 @@ class TermRule(ExactRule):
         return [self.term_of(sensor, models[sensor], known[sensor]) for sensor in sorted(known)]
 
     def prepare(self) -> Asking:
-        yield Gather()
+        yield Gather(pack_set(self.scope, self.holding.tiles))
 
     def try_out(self, trial: Trial) -> Asking:
         yield from ()
@@ -116,15 +122,17 @@ class TermRule(ExactRule):
 
     def score_owned(self, premise: Premise, known: Scoreboard) -> Posterior | None:
         """`known` is the last posterior on the owned tiles and their halo, if the source moves."""
-        ids = self.clear_board(self.tree.owned)
-        prior = self.filter.predict(known, ids) if self.filter else None
+        ids = self.clear_board(self.tree.owned & self.scope)
+        prior = self.filter.predict(known, self.board.tiles) if self.filter else None
         return self.holding.score(self.terms(), premise, ids, self.board, prior)
 
-    def absence(self) -> tuple[bool, float]:
-        terms = [term for term in self.terms() if term.sums.count]
-        if not self.member.model.POISSON:
-            return bool(terms), 0.0
-        return bool(terms), -sum(cost_of_absence(partial(term.costs, premise=Premise())) for term in terms)
+    def absence(self, premise: Premise) -> float | None:
+        terms = [term for term in self.terms() if term.counts_under(premise)]
+        return (
+            -sum(cost_of_absence(term, partial(term.costs, premise=premise)) for term in terms)
+            if terms
+            else None
+        )
 
     def state(self) -> dict[str, int]:
         state = super().state()
@@ -136,7 +144,9 @@ class ScoreWave(Wave):
 
     def __init__(self, rule: "Terms", question: Score) -> None:
         self.rule, self.question = rule, question
+        self.asked = rule.owning(rule.scope)
         self.posterior: Posterior | None = None
+        self.peaks: dict[int, float] = {}
 
     def add(self, child: int, reply: Part) -> None:
         if reply == Part():
@@ -146,7 +156,10 @@ class ScoreWave(Wave):
             0 <= reply.best < count
             and reply.weight >= 1
             and abs(reply.log_best) < 1e300
-            and (grid or reply.point),
+            and (grid or reply.point)
+            and all(
+                0 <= tile < self.rule.holding.tiles.count and 0 <= nats < 99 for tile, nats in reply.peaks
+            ),
             "not a posterior",
         )
         x, y, z = reply.point or self.rule.holding.points(np.array([reply.best]))[0].tolist()
@@ -158,17 +171,22 @@ class ScoreWave(Wave):
         mean = x + reply.offset[0], y + reply.offset[1]
         theirs = Posterior(reply.best, reply.log_best, (x, y, z), reply.level, reply.weight, mean, counts)
         self.posterior = theirs.joined(self.posterior)
+        self.peaks |= {tile: reply.log_best - nats for tile, nats in reply.peaks}
 
     def finish(self) -> None:
         rule = self.rule
         if own := rule.score_owned(self.question.premise, rule.known):
             self.posterior = own.joined(self.posterior)
+        self.peaks = live_peaks(self.peaks | rule.peaks_of(rule.board))
 
     def reply(self) -> Part:
         whole = self.posterior
         if whole is None:
             return Part()
         part = Part(whole.best, whole.log_best, None if self.rule.holding.grid else whole.point, whole.level)
+        part = part._replace(
+            peaks=tuple((tile, max(round(whole.log_best - peak), 0)) for tile, peak in self.peaks.items())
+        )
         if whole.weight < 1 + 1e-6:
             return part
         offset = whole.mean[0] - whole.point[0], whole.mean[1] - whole.point[1]
@@ -201,24 +219,28 @@ class Terms(TermRule):
             self.known = self.filter.previous
 
     def keep(self, neighbour: int, message: Summaries | Spread) -> None:
-        known = with_halo(self.known, message.halo, self.holding.tiles)
+        halo = message.halo and self._scoring().unpack(message.halo)
         super().keep(neighbour, message)
-        self.known = known
-        self.holding.working(known.behind.nbytes)
+        if halo:
+            self.known = self.known.joined(halo, self.holding.tiles)
+            self.holding.working(self.known.behind.nbytes + halo.behind.nbytes)
 
     def halo_upwards(self) -> bytes:
-        return self._halo(self.tree.branch, ~self.tree.branch & (1 << self.holding.tiles.count) - 1)
+        return self._halo(self.tree.branch, ~self.tree.branch)
 
     def _halo(self, source: int, owners: int) -> bytes:
         """What is known of the tiles in `source` that the owners of other tiles need."""
-        return (
-            pack_halo(self.known, source & self.filter.with_halo(owners), self.holding.tiles)
-            if self.filter
-            else b""
-        )
+        if not self.filter:
+            return b""
+        return self._scoring().pack(self.known, 0, source & self.filter.with_halo(owners & self.scope))
+
+    def _scoring(self) -> Scoring:
+        region = max(self.latest.region, 1) if self.latest else 1
+        margin = math.log(self.member.hypothesis_count) + LIVE_WITHIN
+        return Scoring(self.holding.tiles, HALO_STEP, margin, math.log(region), LIVE_WITHIN, blur_for(region))
 
     def prepare(self) -> Asking:
-        yield Gather()
+        yield from super().prepare()
         self._spread()
 
     def notice(self, neighbour: int, message: Spread) -> None:
@@ -227,10 +249,12 @@ class Terms(TermRule):
         self._spread()
 
     def _spread(self) -> None:
-        for j, owned in self.tree.owned_below.items():
+        for j in self.owning(self.scope):
+            owned = self.tree.owned_below[j]
             others = b"".join([data for k, data in self.summaries.items() if k != j])
-            self.post.send([j], Spread(others, self._halo(~owned, owned)))
+            self.send_down([j], Spread(others, self._halo(~owned, owned)))
 
     def locate(self, premise: Premise) -> Asking:
         wave: ScoreWave = yield Score(premise)
+        self.peaks = wave.peaks
         return wave.posterior

@@ -12,7 +12,6 @@ from agents.rules import Rule
 from agents.rules.exact import ExactRule
 from agents.wiring import Wiring
 from coordinator.assignment import Assignment, Problem
-from coordinator.assignment.regions import region_owners
 from coordinator.control.backbone import Backbone
 from coordinator.control.envelopes import coarse_envelope
 from coordinator.control.overlaps import Overlaps
@@ -47,9 +46,7 @@ class Memberships:
 
     @cached_property
     def shares(self) -> Shares:
-        in_regions = self.common.get("motion") and self.rule.holds == "share"
-        owners = region_owners(self.problem)[1] if in_regions else None
-        return Shares(self.problem, self.backbone, self.assignment, owners)
+        return Shares(self.problem, self.backbone, self.assignment, tracks=bool(self.common.get("motion")))
 
     def of(self, index: int, first_round: int = 1) -> Membership:
         backbone, hypotheses = self.backbone, self.problem.hypotheses

@@ -9,35 +9,34 @@ from agents.inference.holding import batch_for
 from agents.inference.term import cost_rows
 from agents.inference.tiles import Tiles, ideal_side
 from agents.membership import Share
+from agents.models import Model
 from agents.protocol.bits import as_bits, set_of
 from coordinator.assignment import Assignment, Problem
+from coordinator.assignment.regions import region_owners, region_tiles
 from coordinator.control.backbone import Backbone
 
 CHECKING_ROUNDS = 2000
 SPARE_LOAD = 1.25  # an owner takes up to this many times its even share, to keep its tiles near it
 NEAREST_TRIED = 12
+FILTER_BATCH = 720  # cells; a filter must keep pace with the readings
 
 
 class Shares:
-    def __init__(
-        self, problem: Problem, backbone: Backbone, assignment: Assignment, owners: Integers | None = None
-    ) -> None:
-        """`owners` has one for each tile, if the assignment was made around them."""
+    def __init__(self, problem: Problem, backbone: Backbone, assignment: Assignment, tracks: bool) -> None:
         self.backbone, count = backbone, len(problem.hypotheses)
-        self.tiles = _largest_tiles(problem, assignment)
+        self.tiles = region_tiles(problem) if tracks else _largest_tiles(problem, assignment)
         corners = np.unique(self.tiles.of(np.arange(count)), return_index=True)[1]
         holders = [assignment.holders(corner) for corner in corners.tolist()]
         tile_of = np.repeat(np.arange(len(holders)), assignment.sizes[corners])
         self.held = [tile_of[at] for at in positions_of(np.concatenate(holders), len(problem.models))]
-        in_regions = owners is not None  # so under a filter, which must keep pace with the readings
-        owners = _owners(problem, corners, holders) if owners is None else owners
+        in_regions = tracks and sum(len(held) > 0 for held in self.held) > 1  # and not all at a sink
+        owners = region_owners(problem, self.tiles) if in_regions else _owners(problem, corners, holders)
         self.owned = [set_of(tiles) for tiles in positions_of(owners, len(problem.models))]
-        self.owned_below = self.owned.copy()  # with all below it
-        for child, parent in reversed(backbone.parents.items()):
-            self.owned_below[parent] |= self.owned_below[child]
+        self.earshot = [self._earshot(model, problem) if tracks else 0 for model in problem.models]
+        self.owned_below, self.earshot_below = self._with_below(self.owned), self._with_below(self.earshot)
         # More than a sensor's usual batch only if checking all of Θ would take too many rounds.
         usual = batch_for(int(np.median(problem.room)), cost_rows(problem.models[0]))
-        self.batch = max(usual, 512 * in_regions, count * 2 * backbone.depth // CHECKING_ROUNDS)
+        self.batch = max(usual, FILTER_BATCH * tracks, count * 2 * backbone.depth // CHECKING_ROUNDS)
 
     def of(self, index: int, children: list[int]) -> Share:
         return Share(
@@ -48,7 +47,22 @@ class Shares:
             root=self.backbone.root,
             depth=self.backbone.depth,
             batch=self.batch,
+            earshot=as_bits(self.earshot[index]),
+            earshot_below=[as_bits(self.earshot_below[child]) for child in children if any(self.earshot)],
         )
+
+    def _earshot(self, model: Model, problem: Problem) -> int:
+        if not (model.reach and (grid := problem.hypotheses.grid)):
+            return 0
+        x, y, _ = model.position
+        return set_of(self.tiles.within(*np.array([x - grid.left, y - grid.bottom, model.reach]) / grid.cell))
+
+    def _with_below(self, sets: list[int]) -> list[int]:
+        """Each sensor's set, joined with those of all below it."""
+        sets = sets.copy()
+        for child, parent in reversed(self.backbone.parents.items()):
+            sets[parent] |= sets[child]
+        return sets
 
 
 def _largest_tiles(problem: Problem, assignment: Assignment) -> Tiles:

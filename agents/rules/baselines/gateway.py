@@ -36,12 +36,14 @@ class Gateway(TermRule):
     def locate(self, premise: Premise) -> Asking:
         yield from ()
         self.shown = Scoreboard(0, 0)  # it is replaced within this round, so one array serves
-        return self.score_owned(premise, self.filter.previous if self.filter else self.shown)
+        posterior = self.score_owned(premise, self.filter.previous if self.filter else self.shown)
+        self.peaks = self.peaks_of(self.board)
+        return posterior
 
     def announce(self, verdict: Verdict) -> None:
         self.publish(verdict)
         if self.snapshots.current == self.snapshots.last:
-            self.post.send(self.tree.children, verdict._replace(log_mass=0.0))
+            self.send_down(self.tree.children, verdict._replace(log_mass=0.0))
 
     @property
     def done(self) -> bool:

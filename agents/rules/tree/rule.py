@@ -6,49 +6,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.arrays import Floats, Integers, narrow
-from agents.inference.holding import batch_for, chunk_for
+from agents.arrays import Floats, Integers
+from agents.inference.holding import Scoreboard, batch_for, chunk_for
 from agents.inference.posterior import Posterior
 from agents.inference.term import Premise, Trial, cost_rows
 from agents.membership import Membership
-from agents.protocol.bits import are_in, numbers_in
-from agents.protocol.packing import pack_tiles
+from agents.protocol.bits import are_in, set_of
+from agents.protocol.packing import pack_integers, pack_set, pack_tiles
+from agents.protocol.scores import MOST_BLUR, Scoring, blur_for
 from agents.protocol.waves import Asking
 from agents.protocol.wire import require
 from agents.rules.base import kept_bytes
 from agents.rules.budget import Setting, shared_state
 from agents.rules.exact import ExactRule
-from agents.rules.tree.search import Guess, Search, hopeless_margin
-from agents.rules.tree.values import pack_sums, unpack_sums
-from agents.rules.tree.waves import (
-    NO_CEILING,
-    Bound,
-    BoundWave,
-    Check,
-    CheckWave,
-    Fetch,
-    FetchWave,
-    Tighten,
-    TightenWave,
-    TrialWave,
-)
+from agents.rules.tracking import LIVE_WITHIN
+from agents.rules.tree.bounds import Bound, BoundingWave, BoundWave, Tighten, TightenWave
+from agents.rules.tree.search import COARSEST, Guess, Search, hopeless_margin
+from agents.rules.tree.waves import NO_CEILING, Check, CheckWave, Fetch, FetchWave, TrialWave
 
 SCORE_STEP = 1 / 128
+MOST_FOR_ALL = 4096  # cells that every sensor may be asked to bound
+ROUNDING_ROOM = 0.5  # of a misfit that is told from a rounded score
 
 
 class Scores(NamedTuple):
-    """Downwards: how far below `top` the hypotheses just checked are, for those that the branch owns."""
+    """Downwards: how far below `top` the hypotheses just checked are, for those that the branch keeps."""
 
     top: float
     packed: bytes
     coarseness: int = 0
+    typical: int = 0  # these two are for passing them on, as `Scoring` says
+    blur: int = 0
 
 
 class Tree(ExactRule):
     """Each sensor knows only its own model, and sends only its costs at hypotheses, added to its children's.
 
-    First the holders bound each tile. Then the root has every sensor check the tiles that may matter, a
-    batch at a time, until the bounds of the rest are negligible.
+    First each tile is bounded. Then the root has every sensor check the tiles that may matter, a batch at a
+    time, until the bounds of the rest are negligible.
     """
 
     name = "tree"
@@ -59,7 +54,7 @@ class Tree(ExactRule):
     def __init__(self, member: Membership) -> None:
         super().__init__(member)
         self.premise = Premise()
-        self.checked: Integers = np.empty(0, np.uint8)  # the tiles of the latest check
+        self.scored: set[int] = set()  # the children that have had scores from this search
         self.search_bytes = 0
         self.absent: float | None = None  # the cost of no source, if the latest search had any readings
         self.guess = Guess(-float(member.sensor_count))
@@ -79,21 +74,25 @@ class Tree(ExactRule):
             + messages
         )
 
-    def begin_search(self, premise: Premise) -> None:
-        self.premise = premise
-        self.clear_board(self._kept(self.tree.owned))
-        if self.filter:
-            self.filter.predict(self.filter.previous, self.holding.tiles.cells(numbers_in(self.tree.owned)))
+    def forget_scores(self) -> None:
+        super().forget_scores()
+        self.scored = set()
 
-    def _kept(self, owned: int) -> int:
-        """The tiles whose scores the owner of these needs. They bring it its halo too."""
-        return self.filter.with_halo(owned) if self.filter else owned
+    def begin_search(self, premise: Premise, scope: int) -> None:
+        self.premise, self.scope = premise, scope
+        self.forget_scores()
+        if self.filter:
+            self.filter.predict(self.filter.previous, self.tree.owned & scope)
+
+    def adding_to(self, tiles: Integers) -> list[int]:
+        """The children with readings, or with a part of a filter's prior on these tiles."""
+        return self.hearing(or_owning=set_of(tiles) if self.silent else 0)
 
     def own_costs(self) -> Callable[[Floats], Floats]:
         """Less their least, so that a sensor that is left out of a sum has nothing against a place."""
         term, premise = self.term, self.premise
         envelope = self.member.envelope.astype(float)
-        if term.model is not self.member.model:  # at another level, the mean readings may be anything
+        if self.filter:  # it may be at another level, where the mean readings may be anything
             envelope[[0, 3]] = [[-1e100], [1e100]]
         least = term.least_cost(envelope, premise)
 
@@ -107,24 +106,25 @@ class Tree(ExactRule):
     def try_out(self, trial: Trial) -> Asking:
         return (yield trial).reply()
 
-    def absence(self) -> tuple[bool, float]:
-        return self.absent is not None, -(self.absent or 0.0)
+    def most_misfit(self, posterior: Posterior) -> float:
+        """Each sensor's cost is at least half of its misfit, and the prior's is at least that of its peak."""
+        assert self.filter
+        return 2 * (self.filter.highest_log_prior - posterior.log_best) + ROUNDING_ROOM
+
+    def absence(self, premise: Premise) -> float | None:
+        return None if self.absent is None else -self.absent
 
     def locate(self, premise: Premise) -> Asking:
         assert self.member.share
-        tiling, count = self.holding.tiles, self.member.hypothesis_count
-        first: BoundWave = yield Bound(premise)
-        bounds, self.absent = self._bounds(first), first.absent
+        tiling, tracks = self.holding.tiles, bool(self.filter)
+        # A filter's posterior is broad, and its holders' bounds would only have to be tightened.
+        by_all = tracks and self.scope.bit_count() * tiling.side**2 <= MOST_FOR_ALL
+        first: BoundWave = yield Bound(premise, pack_set(self.scope, tiling), by_all)
+        bounds, self.absent, self.peaks = np.full(tiling.count, -np.inf), first.absent, {}
+        bounds[first.tiles] = self._bounds(first)
         if bounds.max() == -np.inf:
             return None
-        search = Search(
-            bounds,
-            narrow(tiling.sizes(np.arange(tiling.count))),
-            self.member.share.batch,
-            self.guess,
-            count,
-            bool(self.filter),
-        )
+        search = Search(bounds, tiling, self.member.share.batch, self.guess, tracks, by_all)
         self.search_bytes = kept_bytes(search.bounds, search.loose, search.sizes)
         del first, bounds
         while True:
@@ -132,21 +132,11 @@ class Tree(ExactRule):
                 search.tighten(loose, self._bounds((yield Tighten(pack_tiles(loose, tiling.count)))))
             if not len(tiles := search.next_tiles()):
                 break
-            asked = pack_tiles(tiles, tiling.count)
-            points = b"" if self.holding.grid else (yield Fetch(asked)).reply().packed
-            coarseness, ceiling = search.coarseness, max(math.ceil(min(-search.floor, NO_CEILING)), 1)
-            wave: CheckWave = yield Check(asked, float(ceiling), coarseness, points)
-            found, scores = self._summarise(wave)
-            if search.accepts(tiles, found, scores):
-                assert search.posterior
-                top = search.posterior.log_best
-                self._pass_down(wave.ids, top - scores, top, coarseness)
-            del wave, scores  # a waiting generator would keep them
-        assert search.posterior
-        self.guess, self.search_bytes = Guess(search.posterior.log_best - 2, search.first_coarseness), 0
+            yield from self._check(search, tiles)
+        self.guess, self.search_bytes = search.next_guess(), 0
         return search.posterior
 
-    def _bounds(self, wave: BoundWave) -> Floats:
+    def _bounds(self, wave: BoundingWave) -> Floats:
         tiling, prior = self.holding.tiles, self.holding.prior
         bounds = self.holding.model.scores_of(wave.costs)[0]
         if prior is not None:
@@ -155,39 +145,65 @@ class Tree(ExactRule):
             bounds += highest[wave.tiles]
         return np.where(are_in(wave.tiles, self.tree.branch), bounds, -np.inf)
 
+    def _check(self, search: Search, tiles: Integers) -> Asking:
+        asked, members = pack_tiles(tiles, search.tiling.count), self.tree.members.bit_count()
+        points = b"" if self.holding.grid else (yield Fetch(asked)).reply().packed
+        coarseness, doublings = search.coarseness, search.doublings(tiles)
+        adding = self.filter.hearers + len(tiles) if self.filter else members
+        wave: CheckWave = yield Check(
+            asked,
+            max(math.ceil(min(-search.floor, NO_CEILING)), 1),
+            coarseness,
+            pack_integers(doublings) if doublings.any() else b"",
+            adding if adding < members else 0,
+            points,
+        )
+        found, scores = self._summarise(wave)
+        if search.accepts(tiles, found, scores):
+            assert search.posterior
+            whole, board = search.posterior, Scoreboard(set_of(tiles), len(scores))
+            board.put(slice(None), scores - whole.log_best, whole.log_best)
+            self.peaks |= self.peaks_of(board)
+            region = whole.region
+            typical, blur = max(round(math.log(region / whole.weight)), 0), blur_for(region)
+            self._pass_down(board, Scores(whole.log_best, b"", coarseness, typical, blur * bool(self.filter)))
+
     def _summarise(self, wave: CheckWave) -> tuple[Posterior, Floats]:
         found, scores = None, np.empty(len(wave.ids))
         for span, points in self.holding.chunks(wave.ids, wave.points):
             scores[span], levels = self.holding.scores(wave.costs[:, span], wave.ids[span])
-            scores[span] -= wave.priors[span] if self.filter else 0
             found = Posterior.of(wave.ids[span], points, scores[span], levels).joined(found)
         assert found
         return found, scores
 
     def notice(self, neighbour: int, message: Scores) -> None:
-        tree, tiling = self.tree, self.holding.tiles
+        require(neighbour == self.tree.parent and self.snapshots.current, "scores out of turn")
         require(
-            neighbour == tree.parent
-            and self.board.tiles == self._kept(tree.owned)
-            and 0 <= message.coarseness < 64,
-            "scores out of turn",
+            0 <= message.coarseness <= COARSEST
+            and 0 <= message.typical < 99
+            and 0 <= message.blur <= MOST_BLUR,
+            "not a precision",
         )
-        below = numbers_in(self._kept(tree.branch))
-        ids = tiling.cells(np.intersect1d(self.checked, below, assume_unique=True))
-        (behind,) = unpack_sums(message.packed, 1, *self._layout(ids, message.coarseness))
-        self._pass_down(ids, behind, message.top, message.coarseness)
+        self._pass_down(self._scoring(message).unpack(message.packed), message)
 
-    def _pass_down(self, ids: Integers, behind: Floats, top: float, coarseness: int) -> None:
-        tiling = self.holding.tiles
-        tiles, wanted = tiling.of(ids), behind < hopeless_margin(self.member.hypothesis_count)
+    def _pass_down(self, checked: Scoreboard, message: Scores) -> None:
+        scoring = self._scoring(message)
         for j, owned in self.tree.owned_below.items():
-            if (theirs := are_in(tiles, self._kept(owned)))[wanted].any():
-                packed = pack_sums(behind[None, theirs], *self._layout(ids[theirs], coarseness))
-                self.post.send([j], Scores(top, packed, coarseness))
-        if (mine := are_in(tiles, self.board.tiles))[wanted].any():
-            places = tiling.places(tiles, numbers_in(self.board.tiles))
-            self.board.put(places, np.where(wanted, -behind, -np.inf)[mine], top)
+            if packed := scoring.pack(checked, owned, self._kept(owned)):
+                self.send_down([j], message._replace(packed=packed))
+                self.scored.add(j)
+        if not self.board.tiles:
+            self.clear_board(self._kept(self.tree.owned))
+        self.board.take(checked, message.top, scoring.tiling)
 
-    def _layout(self, ids: Integers, coarseness: int) -> tuple[Integers, int, float, float]:
-        step = SCORE_STEP * math.sqrt(2) ** coarseness
-        return ids, self.holding.tiles.columns, step, hopeless_margin(self.member.hypothesis_count)
+    def _kept(self, owned: int) -> int:
+        """The tiles whose scores the owner of these needs. They bring it its halo too."""
+        return self.filter.with_halo(owned) if self.filter else owned
+
+    def _scoring(self, message: Scores) -> Scoring:
+        step, margin = (
+            SCORE_STEP * math.sqrt(2) ** message.coarseness,
+            hopeless_margin(self.member.hypothesis_count),
+        )
+        within = LIVE_WITHIN if self.filter else math.inf
+        return Scoring(self.holding.tiles, step, margin, message.typical, within, message.blur)

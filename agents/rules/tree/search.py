@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.arrays import Floats, Integers
+from agents.arrays import Floats, Integers, narrow
 from agents.inference.posterior import Posterior
+from agents.inference.tiles import Tiles
+from agents.protocol.values import doublings_for
 
 NEGLIGIBLE_SHARE = 1e-3  # of the mass, in all the tiles that are never checked
 NEGLIGIBLE_TO_A_FILTER = 3e-4
@@ -15,6 +17,7 @@ SPARE_ROUNDING = 0.002  # and beyond that, in all batches together
 # The standard deviation of a summed score; enough if one or two cells have all the mass.
 FINEST_ERROR = 0.0048
 SPARE_NATS = 4.0  # in case the guess at the best score is too high
+SPARE_SLACK = 0.5
 COARSEST = 8  # each step of coarseness multiplies that error by √2
 
 
@@ -32,6 +35,7 @@ class Guess(NamedTuple):
 
     best: float  # score
     coarseness: int = 0  # that the first batch can bear
+    slack: float | None = None  # of bounds by all sensors: the log of their mass, less that of the true one
 
 
 class Search:
@@ -42,21 +46,33 @@ class Search:
     """
 
     def __init__(
-        self, bounds: Floats, sizes: Integers, batch: int, guess: Guess, hypothesis_count: int, is_prior: bool
+        self, bounds: Floats, tiling: Tiles, batch: int, guess: Guess, is_prior: bool, by_all: bool
     ) -> None:
         """`bounds` has the highest score that a cell of each tile can have.
 
         A posterior that `is_prior` to the next needs more of its tail, which later readings may favour.
         """
+        self.tiling, sizes = tiling, narrow(tiling.sizes(np.arange(tiling.count)))
         self.negligible = math.log(NEGLIGIBLE_TO_A_FILTER if is_prior else NEGLIGIBLE_SHARE)
         self.bounds = bounds + np.log(sizes, dtype=float)  # of each tile's mass; −∞ once it is checked
         self.sizes, self.batch = sizes, batch
-        self.margin = hopeless_margin(hypothesis_count)
+        self.margin = hopeless_margin(tiling.columns * tiling.rows)
         self.guess = min(guess.best, float(bounds.max()))
         self.posterior: Posterior | None = None
         self.coarseness = self.first_coarseness = guess.coarseness
         self.spare = SPARE_ROUNDING
-        self.loose = np.ones(len(bounds), bool)  # bounded by their holders alone
+        self.loose = np.full(len(bounds), not by_all)  # bounded by their holders alone
+        self.log_bound = float(np.logaddexp.reduce(self.bounds)) if by_all else None
+        self.expected = (
+            None if self.log_bound is None or guess.slack is None else self.log_bound - guess.slack
+        )
+        self.top = float(self.bounds.max())
+        self.even = False  # whether bounds have proved a poor guide to where precision is needed
+
+    def next_guess(self) -> Guess:
+        assert self.posterior
+        slack = None if self.log_bound is None else self.log_bound - self.posterior.log_mass + SPARE_SLACK
+        return Guess(self.posterior.log_best - 2, self.first_coarseness, slack)
 
     @property
     def floor(self) -> float:
@@ -78,7 +94,7 @@ class Search:
 
     def _needed(self, spare: float = 0.0) -> Integers:
         """The unchecked tiles that cannot be neglected, best first."""
-        log_mass = self.posterior.log_mass if self.posterior else self.guess - spare
+        log_mass = self.posterior.log_mass if self.posterior else self.expected or self.guess - spare
         rising = self.bounds.argsort(kind="stable")
         negligible = np.logaddexp.accumulate(self.bounds[rising]) <= log_mass + self.negligible
         return rising[~negligible][::-1]
@@ -91,6 +107,12 @@ class Search:
         count = max(int(self.sizes[needed].cumsum().searchsorted(self.batch, "right")), 1)
         return np.sort(needed[:count])
 
+    def doublings(self, tiles: Integers) -> Integers:
+        """Of the error that each tile can bear. Only bounds by all sensors tell which tiles matter."""
+        if self.even or self.loose[tiles].any():
+            return np.zeros(len(tiles), np.int64)
+        return doublings_for(self.top - self.bounds[tiles], self.tiling)
+
     def accepts(self, tiles: Integers, found: Posterior, scores: Floats) -> bool:
         """Whether a batch was summed finely enough. If not, it is to be asked for again as now advised.
 
@@ -102,12 +124,19 @@ class Search:
             self.guess = -math.inf if whole.log_best <= self.floor else whole.log_best
             return False
         shares = np.exp(scores - whole.log_best) / whole.weight
-        share, spread = float(shares.sum()), math.sqrt(shares @ shares)
-        harm, allowed = 0.4 * share + 1.2 * spread, ROUNDING_SHARE * share + self.spare / 2
+        share, doublings = float(shares.sum()), self.doublings(tiles)
+        errors = np.ldexp(shares, doublings.repeat(self.sizes[tiles]))
+        harm, allowed = (
+            0.4 * float(errors.sum()) + 1.2 * math.sqrt(errors @ errors),
+            ROUNDING_SHARE * share + self.spare / 2,
+        )
         used, enough = self.coarseness, allowed / max(harm, 1e-9) / FINEST_ERROR
         self.coarseness = min(max(math.floor(2 * math.log2(enough)), 0), COARSEST)
         if self.posterior is None:
             self.first_coarseness = max(self.coarseness - 1, 0)
+        if enough < 1 and doublings.any():
+            self.even = True
+            return False
         if used > self.coarseness:
             return False
         self.spare -= max(error_at(used) * harm - ROUNDING_SHARE * share, 0) * bool(used)

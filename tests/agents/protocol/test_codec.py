@@ -1,20 +1,24 @@
 import contextlib
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from agents.errors import MalformedMessage
 from agents.hypotheses import Grid
 from agents.inference.costs import added, lower_bounds
+from agents.inference.tiles import Tiles
 from agents.models import Range, Signal
 from agents.models.base import Point
+from agents.protocol.bits import set_of
 from agents.protocol.codec import Codec, Double, Reader
 from agents.protocol.packing import pack_flags, pack_smooth, unpack_flags, unpack_smooth
 from agents.protocol.summaries import pack_summary, unpack_summaries
-from agents.rules.tree.values import pack_bounds, pack_sums, unpack_bounds, unpack_sums
+from agents.protocol.values import Layout, pack_bounds, pack_sums, unpack_bounds, unpack_sums
 
 
 class Plain(NamedTuple):
@@ -85,13 +89,34 @@ def at_levels(costs, levels):
 
 
 def test_sums_are_right_to_their_step_and_hopeless_ones_stay_hopeless():
-    costs, ids = parabolas(np.random.default_rng(0), 200), np.arange(200)
-    back = unpack_sums(pack_sums(costs, ids, 20, 0.01, 30), 3, ids, 20, 0.01, 30)
+    costs = parabolas(np.random.default_rng(0), 200)
+    layout = Layout(Tiles(20, 10), np.arange(200), 0.01, np.zeros(200, int), 30)
+    back = unpack_sums(pack_sums(costs, layout), 3, layout)
     live = costs[0] < 30
     assert np.abs(back - costs)[0, live].max() <= 0.005
     assert (np.abs(back - costs)[1] * np.sqrt(costs[2]))[live].max() < 0.0051
     assert back[2, live] == pytest.approx(costs[2, live], rel=0.0051)
     assert back[:, ~live].T.tolist() == [[30, 0, 0]] * (~live).sum()
+
+
+@pytest.mark.parametrize("roughness", [0, 0.1, 5])
+def test_patches_keep_their_variance_and_are_short_where_values_are_smooth(roughness):
+    tiling, random = Tiles(40, 27, 6), np.random.default_rng(2)
+    tiles = np.flatnonzero(random.random(tiling.count) < 0.7)
+    row, column = np.divmod(tiling.cells(tiles), tiling.columns)
+    costs = np.log(9 + np.square(column - 11) + np.square(row - 7)) + roughness * random.random(len(row))
+    layout = Layout(tiling, tiles, 0.01, np.zeros(len(tiles), int), 30)
+    data = pack_sums(costs[None], layout)
+    assert np.mean(np.square(unpack_sums(data, 1, layout) - costs)) < 1.1 * 0.01**2 / 12
+    assert (len(data) < len(costs) / 3) == (roughness == 0)
+
+
+@pytest.mark.parametrize("reach", [0, 1, 3, 7])
+def test_a_halo_has_the_tiles_within_reach_and_does_not_wrap(reach):
+    tiling, chosen = Tiles(20, 14, 3), np.random.default_rng(reach).random((5, 7)) < 0.1
+    chosen[2, -1] = True
+    grown = ndimage.maximum_filter(chosen, 2 * math.ceil(reach / 3) + 1, mode="constant")
+    assert tiling.around(set_of(np.flatnonzero(chosen)), reach) == set_of(np.flatnonzero(grown))
 
 
 def test_a_tile_bound_stays_below_its_cells_at_every_level_after_travelling():
@@ -116,7 +141,7 @@ def test_a_tile_bound_stays_below_its_cells_at_every_level_after_travelling():
 def test_a_summary_is_short_and_keeps_the_mean_far_within_its_noise(model, readings, most):
     sums = model.new_sums()
     sums.add(readings)
-    data = pack_summary(0, sums, model)
+    data = pack_summary(0, 1, sums, model)
     ((sensor, back),) = unpack_summaries(data, [model]).items()
     assert (sensor, back.count) == (0, len(readings))
     assert len(data) <= most

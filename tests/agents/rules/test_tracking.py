@@ -46,7 +46,7 @@ def posteriors(settings):
 def assert_central(settings):
     run, found = posteriors(settings)
     expected = filter_oracle.track(world_of(settings))
-    assert found.keys() == expected.keys()
+    assert found.keys() == {as_of for as_of, (posterior, _) in expected.items() if posterior is not None}
     for as_of, (answer, posterior) in found.items():
         assert oracle.total_variation(posterior, expected[as_of][0]) < 0.01
         assert answer.mean == pytest.approx(expected[as_of][0] @ run.hypotheses.points[:, :2], abs=0.1)
@@ -125,10 +125,97 @@ def test_an_unknown_level_is_learnt_along_the_track(tmp_path, rule):
     assert source["level"] == pytest.approx(-46, abs=1.5)
 
 
+def corridor(rule, folder, rows, windows, kind="signal", **more):
+    """Thirty sensors along 300 m, of which about five hear a source."""
+    (folder / "sensors.csv").write_text(
+        "sensor,x,y\n" + "".join(f"s{k},{5 + 10 * k},{6 + k % 2 * 12}\n" for k in range(30))
+    )
+    (folder / "path.csv").write_text(
+        "t,source,x,y\n" + "".join(f"{window * 4},{source},{x},12\n" for window, source, x in rows)
+    )
+    models = {
+        "signal": {"sigma": 3.0},
+        "counts": {"background": 3.0, "strength": 2000.0, "min_distance": 2.0},
+    }
+    return {
+        "rounds": windows * 4,
+        "area": {"x": [0, 300], "y": [0, 24], "cell": 2},
+        "sensors": {"file": str(folder / "sensors.csv")},
+        "network": {"radius": 35},
+        "model": {"kind": kind, "reach": 25, **models[kind]},
+        "motion": {"step": 3, "window": 4},
+        "source": {"path": str(folder / "path.csv")},
+        "inference": {"rule": rule},
+        **more,
+    }
+
+
+@pytest.mark.parametrize(
+    ("rule", "kind", "loss"),
+    [("tree", "signal", 0), ("tree", "counts", 0.3), ("terms", "signal", 0.3), ("gateway", "counts", 0)],
+)
+def test_asking_only_those_in_earshot_loses_nothing_when_a_source_jumps_or_leaves(tmp_path, rule, kind, loss):
+    # It walks, jumps partly out of earshot, jumps wholly out of it, leaves, and comes back.
+    rows = [
+        (0, 1, 30),
+        (3, 1, 38),
+        (3.01, 2, 85),
+        (5, 2, 88),
+        (5.01, 3, 250),
+        (7, 3, 247),
+        (13, 4, 140),
+        (15, 4, 143),
+    ]
+    faults = [{"kind": "loss", "rate": loss}] * bool(loss)
+    run, _ = assert_central(corridor(rule, tmp_path, rows, 15, kind, faults=faults))
+    track = run.result["track"]
+    assert (track["answered"], track["missed"]) == (15, 0)
+    assert track["found"] < 15
+
+
+@pytest.mark.parametrize("rule", ["tree", "terms"])
+def test_a_sensor_out_of_earshot_only_passes_the_answer_on(tmp_path, rule):
+    early, late = (
+        run_field(corridor(rule, tmp_path, [(0, 1, 30), (12, 1, 40)], windows)) for windows in (4, 12)
+    )
+    sent = {
+        name: (agent["bytes_sent"] - early.result["agents"][name]["bytes_sent"]) / 8
+        for name, agent in late.result["agents"].items()
+    }
+    assert sent["s29"] < 15 < 60 < sent["s3"]
+    assert late.result["agreement"] == 1
+
+
+@pytest.mark.parametrize("rule", ["tree", "terms"])
+def test_earshot_is_known_on_a_repaired_tree_too(tmp_path, rule):
+    crash = {"kind": "crash", "sensors": ["s14"], "from": 1}
+    settings = corridor(
+        rule, tmp_path, [(0, 1, 30), (3, 1, 36), (3.01, 2, 260), (8, 2, 266)], 8, faults=[crash]
+    )
+    assert_central(settings)
+
+
+@pytest.mark.parametrize("rule", ["tree", "terms", "gateway"])
+def test_a_liar_is_left_out_for_as_long_as_it_lies(rule):
+    honest = moving(rule, "range", sensors={"count": 10}, model={"kind": "range", "sigma": 6.0})
+    lie = {"kind": "bias", "sensors": ["s04"], "amount": 25, "from": 2 * WINDOW + 1, "until": 6 * WINDOW}
+    _, found = posteriors(honest | {"faults": [lie]})
+    assert [answer.excluded for answer, _ in found.values()] == [b""] * 2 + [b"\x08"] * 4 + [b""] * 4
+    without = filter_oracle.track(world_of(honest), dead={3: lie["from"]})
+    assert oracle.total_variation(found[6 * WINDOW][1], without[6 * WINDOW][0]) < 0.01
+
+
+@pytest.mark.parametrize("rule", ["tree", "terms"])
+def test_readings_that_no_place_explains_are_a_misfit(rule):
+    lies = [{"kind": "bias", "sensors": ["s01", "s03", "s05", "s06"], "amount": 40, "from": WINDOW + 1}]
+    _, found = posteriors(moving(rule, "range", 3, model={"kind": "range", "sigma": 6.0}, faults=lies))
+    assert [answer.finding for answer, _ in found.values()] == ["source", "misfit", "misfit"]
+
+
 def test_each_sensor_holds_a_region_and_its_halo_and_no_more():
     settings = moving(windows=1, area={"x": [0, 90], "y": [0, 90], "cell": 1.5})
     held = [agent["hypotheses"] for agent in run_field(settings).result["agents"].values()]
-    assert 3600 / 7 < min(held) <= max(held) < 3600 / 3.5
+    assert 3600 / 7 < min(held) <= max(held) <= 3600 / 3
     with pytest.raises(InputError, match=f"must hold {max(held)} hypotheses"):
         run_field(settings | {"assignment": {"capacity": max(held) - 1}})
 

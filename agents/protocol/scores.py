@@ -1,0 +1,63 @@
+"""The live part of a posterior, on its way to those who own it or have it in a halo."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.inference.holding import Scoreboard
+from agents.inference.tiles import Tiles
+from agents.protocol.bits import are_in, numbers_in, set_of
+from agents.protocol.codec import Reader
+from agents.protocol.packing import pack_integers, pack_tiles, unpack_integers, unpack_tiles
+from agents.protocol.values import LEAST_PATCH, MOST_DOUBLINGS, Layout, doublings_for, pack_sums, unpack_sums
+from agents.protocol.wire import require
+
+MOST_BLUR = 4
+
+
+def blur_for(region: int) -> int:
+    """The doublings of its step that a halo can bear. The kernel averages over the cells that have mass."""
+    return min(int(math.log(1.5 * max(region, 1), 4)), MOST_BLUR)
+
+
+class Scoring(NamedTuple):
+    """How scores are packed. The receiver needs only the first three fields."""
+
+    tiling: Tiles
+    step: float
+    margin: float  # nats below the board's top, from which a hypothesis is hopeless
+    typical: float = (
+        0.0  # nats below the top, of the cells that have most of the mass; others go more coarsely
+    )
+    within: float = math.inf  # nats of those; a tile with nothing better is left out
+    blur: int = 0
+
+    def pack(self, board: Scoreboard, owned: int, halo: int) -> bytes:
+        """The live tiles of both sets."""
+        if not board.tiles & (owned | halo):
+            return b""
+        tiling, among = self.tiling, numbers_in(board.tiles)
+        behind = -tiling.highest(board.behind, among) - self.typical
+        chosen = (behind < min(self.margin - self.typical, self.within)) & are_in(among, owned | halo)
+        if not len(tiles := among[chosen]):
+            return b""
+        doublings = doublings_for(behind[chosen], tiling) + self.blur * ~are_in(tiles, owned)
+        costs = 1.0 - board.behind[None, tiling.places(tiles, among)].astype(
+            float
+        )  # all zeros would be no sum
+        return (
+            pack_tiles(tiles, tiling.count)
+            + (pack_integers(doublings) if tiling.side >= LEAST_PATCH else b"")
+            + pack_sums(costs, Layout(tiling, tiles, self.step, doublings, self.margin + 1))
+        )
+
+    def unpack(self, data: bytes) -> Scoreboard:
+        reader, tiling = Reader(data), self.tiling
+        require(len(tiles := unpack_tiles(reader, tiling.count)), "no tiles")
+        doublings = unpack_integers(reader, len(tiles)) if tiling.side >= LEAST_PATCH else 0 * tiles
+        require(doublings.max() <= MOST_DOUBLINGS + MOST_BLUR, "too coarse")
+        (costs,) = unpack_sums(reader.rest(), 1, Layout(tiling, tiles, self.step, doublings, self.margin + 1))
+        board = Scoreboard(set_of(tiles), len(costs))
+        board.behind[:] = np.where(costs == self.margin + 1, -np.inf, (1 - costs).clip(-1e30, 1))
+        return board

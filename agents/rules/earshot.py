@@ -1,0 +1,63 @@
+"""Under `model.reach`, finding the few sensors that hear a moving source without asking the rest."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from agents.protocol.packing import pack_set, unpack_set
+from agents.protocol.waves import Asking, Wave
+from agents.protocol.wire import require
+
+if TYPE_CHECKING:
+    from agents.rules.exact import ExactRule
+
+
+class Poll(NamedTuple):
+    """Who has readings in this window, of the sensors that could hear a source in these tiles?"""
+
+    tiles: bytes = b""
+
+
+class Heard(NamedTuple):
+    sensors: int = 0  # how many
+    common: bytes = b""  # the tiles that all of them could hear
+
+
+class PollWave(Wave):
+    QUESTION, REPLY = Poll, Heard
+
+    def __init__(self, rule: "ExactRule", question: Poll) -> None:
+        self.rule, self.tiling, tree = rule, rule.holding.tiles, rule.tree
+        tiles, asks_all = unpack_set(question.tiles, self.tiling), not question.tiles
+        self.asked = [j for j, theirs in tree.earshot_below.items() if asks_all or theirs & tiles]
+        self.is_asked = asks_all or bool(tree.own.earshot & tiles)
+        self.sensors, self.common = 0, self.tiling.everything
+
+    def add(self, child: int, reply: Heard) -> None:
+        require(0 <= reply.sensors <= self.rule.member.sensor_count, "not a number of sensors")
+        if reply.sensors:
+            self._count(child, reply.sensors, unpack_set(reply.common, self.tiling))
+
+    def finish(self) -> None:
+        rule = self.rule
+        if self.is_asked and rule.snapshots.sums and rule.snapshots.sums.count:
+            self._count(rule.member.index, 1, rule.tree.own.earshot)
+
+    def reply(self) -> Heard:
+        return Heard(self.sensors, pack_set(self.common, self.tiling))
+
+    def _count(self, who: int, sensors: int, common: int) -> None:
+        self.rule.silent.discard(who)
+        self.sensors, self.common = self.sensors + sensors, self.common & common
+
+
+def poll(rule: "ExactRule", near: int) -> Asking:
+    """At the root. Returns how many sensors hear the source, and the tiles that it must be looked for in.
+
+    `near` is where the last posterior lets it be. A source is in the earshot of all who hear it, so once the
+    tiles that they have in common are among those polled for, no other sensor can have heard it.
+    """
+    tiling = rule.holding.tiles
+    wave: PollWave = yield Poll(pack_set(near, tiling))
+    if wave.common & ~near:
+        wave, wider = (yield Poll(pack_set(near | wave.common, tiling))), near | wave.common
+        near = wider if wave.sensors else near
+    return wave.sensors, near
