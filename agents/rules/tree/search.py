@@ -18,6 +18,7 @@ SPARE_ROUNDING = 0.002  # and beyond that, in all batches together
 FINEST_ERROR = 0.0048
 SPARE_NATS = 4.0  # in case the guess at the best score is too high
 SPARE_SLACK = 0.5
+WORTH_TIGHTENING = 512  # cells; a deep tree has far larger batches, for the sake of its rounds
 COARSEST = 8  # each step of coarseness multiplies that error by √2
 
 
@@ -85,7 +86,7 @@ class Search:
         """Those to ask every sensor to bound, if that may well save a batch."""
         needed = self._needed(SPARE_NATS)
         loose = np.sort(needed[self.loose[needed]])
-        return loose if self.sizes[loose].sum() > max(self.batch, 3 * len(loose)) else loose[:0]
+        return loose if self.sizes[loose].sum() > max(min(self.batch, WORTH_TIGHTENING), 3 * len(loose)) else loose[:0]
 
     def tighten(self, tiles: Integers, bounds: Floats) -> None:
         self.bounds[tiles] = np.minimum(self.bounds[tiles], bounds + np.log(self.sizes[tiles], dtype=float))

@@ -216,7 +216,7 @@ def test_each_sensor_holds_a_region_and_its_halo_and_no_more():
     settings = moving(windows=1, area={"x": [0, 90], "y": [0, 90], "cell": 1.5})
     held = [agent["hypotheses"] for agent in run_field(settings).result["agents"].values()]
     assert 3600 / 7 < min(held) <= max(held) <= 3600 / 3
-    with pytest.raises(InputError, match=f"must hold {max(held)} hypotheses"):
+    with pytest.raises(InputError, match=f"must hold {max(held):,} hypotheses"):
         run_field(settings | {"assignment": {"capacity": max(held) - 1}})
 
 
