@@ -26,6 +26,7 @@ class Outlet:
     def socket(self) -> zmq.SyncSocket:
         socket = self.context.socket(zmq.PUSH)
         socket.sndhwm = 0  # the rounds bound the queue, and two full ones would wait for each other
+        socket.linger = 0  # a frame for a neighbour that has gone would keep the context from ending
         self.prepare(socket)
         socket.connect(self.address)
         return socket
@@ -40,7 +41,7 @@ class Outlet:
 
     def close(self) -> None:
         if "socket" in vars(self):
-            self.socket.close(linger=0)
+            self.socket.close()
 
 
 class TcpOutlet(Outlet):

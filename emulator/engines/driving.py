@@ -49,7 +49,7 @@ def drive(
     patience = longest = max(BLOCK_SECONDS, SECONDS_A_SENSOR * sensors)
     unpaced = SETTLE_BLOCK
     if network.rule.rests():
-        longest, unpaced = max(BLOCK_SECONDS, UNATTENDED_SECONDS_A_SENSOR * sensors), 8 * SETTLE_BLOCK
+        longest, unpaced = max(2 * BLOCK_SECONDS, UNATTENDED_SECONDS_A_SENSOR * sensors), 8 * SETTLE_BLOCK
 
     def hurried() -> bool:
         taken = time.monotonic() - began

@@ -2,10 +2,12 @@
 
 import random
 import resource
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import zmq
 
 from agents.runtime.curve import CurveContext
 from agents.runtime.machine_limits import allow_open_files
@@ -90,3 +92,16 @@ def test_a_sensor_can_have_more_than_1022_neighbours(context):
         assert arrived == {neighbour: [b"hello"] for neighbour in range(count)}
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_a_forgotten_mesh_does_not_wait_to_deliver(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # the path of a socket must be short
+    context = zmq.Context()
+    mesh = Mesh(context, "inproc://inlet")
+    mesh.connect(1, "ipc://nobody")
+    mesh.send(1, {}, [1])
+    del mesh
+    ending = threading.Thread(target=context.destroy, args=[0], daemon=True)
+    ending.start()
+    ending.join(20)
+    assert not ending.is_alive()
