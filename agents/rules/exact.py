@@ -28,6 +28,7 @@ from agents.protocol.windows import Windows
 from agents.protocol.wire import require
 from agents.rules.base import Rule, kept_bytes
 from agents.rules.earshot import Poll, PollWave
+from agents.rules.following import Follower
 from agents.rules.inquiry import inquire
 from agents.rules.tracking import Filter
 
@@ -64,13 +65,15 @@ class ExactRule(Rule):
             member, self.post, must_be_root=self.holds == "sink" and member.parent is None
         )
         self.silent: set[int] = set()  # of itself and its children's branches, those with no readings to add
+        self.hearers = member.sensor_count  # at the root, how many may have readings
         self.scope = member.tiles.everything  # where the source is looked for
         self.snapshots: Snapshots
         self.filter: Filter | None = None
         if member.motion:
             self.snapshots = Windows(member, self.tree)
             self.filter = Filter(self, self.snapshots, member.motion)
-            self.snapshots.opened = self.begin_window
+            self.follower = Follower(self, self.filter)
+            self.snapshots.forecast, self.snapshots.opened = self.follower.forecast, self.begin_window
         else:
             history = History(member.model, member.screens)
             self.snapshots = GrowingSnapshots(member, self.tree, history, self.answers == "continuous")
@@ -268,7 +271,7 @@ class ExactRule(Rule):
 
     def _about_snapshot(self) -> Asking:
         if self.filter:
-            answer, log_mass = yield from self.filter.inquire()
+            answer, log_mass = yield from self.follower.inquire()
         else:
             answer, log_mass = yield from inquire(
                 self, judge(self.member, self.latest, self.snapshots.changed_at)

@@ -149,7 +149,7 @@ class Tree(ExactRule):
         asked, members = pack_tiles(tiles, search.tiling.count), self.tree.members.bit_count()
         points = b"" if self.holding.grid else (yield Fetch(asked)).reply().packed
         coarseness, doublings = search.coarseness, search.doublings(tiles)
-        adding = self.filter.hearers + len(tiles) if self.filter else members
+        adding = self.hearers + len(tiles)
         wave: CheckWave = yield Check(
             asked,
             max(math.ceil(min(-search.floor, NO_CEILING)), 1),

@@ -86,7 +86,11 @@ class Search:
         """Those to ask every sensor to bound, if that may well save a batch."""
         needed = self._needed(SPARE_NATS)
         loose = np.sort(needed[self.loose[needed]])
-        return loose if self.sizes[loose].sum() > max(min(self.batch, WORTH_TIGHTENING), 3 * len(loose)) else loose[:0]
+        return (
+            loose
+            if self.sizes[loose].sum() > max(min(self.batch, WORTH_TIGHTENING), 3 * len(loose))
+            else loose[:0]
+        )
 
     def tighten(self, tiles: Integers, bounds: Floats) -> None:
         self.bounds[tiles] = np.minimum(self.bounds[tiles], bounds + np.log(self.sizes[tiles], dtype=float))
