@@ -1,6 +1,9 @@
 """Where to put k more sensors: greedy choice among sites, then moves of one sensor at a time."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from scipy.cluster.vq import kmeans
@@ -18,6 +21,7 @@ NEAREST, AROUND = (
     60,
 )  # by the whole error, a sensor tries the nearest few sites and a share of those around
 PASSES, MOST_MOVES = 4, 200
+MOST_THREADS = 4  # more would only wait for the interpreter
 
 
 class Siting:
@@ -48,7 +52,8 @@ class Siting:
         self._improve_locally(chosen)
         if not self.fixed and self._is_valid(even := self._even(k), k):
             chosen = min(chosen, even, key=lambda sites: self.errors(sites).mean())
-        self._improve(chosen)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+            self._improve(chosen, threads)
         return chosen
 
     def _improve_locally(self, chosen: list[int]) -> None:
@@ -59,7 +64,7 @@ class Siting:
                 chosen[place] = self._best(*self._moves(chosen, place, np.arange(TRIALS // len(chosen))))
             before = error * (1 - WORTH_A_PASS)
 
-    def _improve(self, chosen: list[int]) -> None:
+    def _improve(self, chosen: list[int], threads: Executor) -> None:
         expected = self.expected
         contrast = self.fixed_contrast + expected.contrast_of(chosen)
         for turn in range(max(min(PASSES, MOST_MOVES // len(chosen)), 1)):
@@ -68,14 +73,14 @@ class Siting:
                 others, options = self._moves(chosen, place, ranks)
                 information = self.bounds.information(others)
                 contrast -= expected.contrast(chosen[place])
-                errors = [
-                    expected.at_points(
-                        information + self.bounds.each[site], contrast + expected.contrast(site)
-                    ).mean()
-                    for site in options
-                ]
+                errors = list(threads.map(partial(self._error_with, information, contrast), options))
                 chosen[place] = int(options[np.argmin(errors)])
                 contrast += expected.contrast(chosen[place])
+
+    def _error_with(self, information: Floats, contrast: Floats, site: int) -> float:
+        joined = self.expected.contrast(site)
+        joined += contrast
+        return float(self.expected.at_points(information + self.bounds.each[site], joined).mean())
 
     def _even(self, k: int) -> list[int]:
         """The sites nearest to the centres of k compact parts of the area, by k-means."""
