@@ -83,7 +83,8 @@ def by_degree(positions: Floats, degree: float) -> Integers:
         taken = tree[(tree[:, 0] >= start) & (tree[:, 0] < start + len(distances))] - start
         distances[taken[:, 0], taken[:, 1]] = np.inf
         rank = min(extra, distances.size) - 1
-        short = (distances <= np.partition(distances, rank, axis=None)[rank]) & (distances < np.inf)
+        longest = lengths[-1] if len(lengths) == extra else np.partition(distances, rank, axis=None)[rank]
+        short = (distances <= longest) & (distances < np.inf)
         pairs, lengths = np.vstack([pairs, np.argwhere(short) + start]), np.append(lengths, distances[short])
         shortest = lengths.argsort(kind="stable")[:extra]
         pairs, lengths = pairs[shortest], lengths[shortest]
