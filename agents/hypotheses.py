@@ -27,9 +27,11 @@ class Grid:
     def points(self, ids: Integers) -> Floats:
         """The centres of these cells, shape (k, 3)."""
         row, column = np.divmod(ids.astype(np.int64), self.columns)
-        x = self.left + (column + 0.5) * self.cell
-        y = self.bottom + (row + 0.5) * self.cell
-        return np.column_stack([x, y, np.full(len(ids), self.height)])
+        # Each coordinate is contiguous, which makes arithmetic on them several times as fast.
+        points = np.full((3, len(ids)), self.height, float)
+        points[0] = self.left + (column + 0.5) * self.cell
+        points[1] = self.bottom + (row + 0.5) * self.cell
+        return points.T
 
 
 def points_of(ids: Integers, grid: Grid | None, listed: Floats | None) -> Floats:
@@ -54,7 +56,7 @@ class Hypotheses:
 
     @classmethod
     def on_grid(cls, grid: Grid) -> Self:
-        return cls(grid.points(np.arange(grid.count)), grid)
+        return cls(np.ascontiguousarray(grid.points(np.arange(grid.count))), grid)
 
     def __len__(self) -> int:
         return len(self.points)

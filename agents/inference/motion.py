@@ -45,11 +45,10 @@ def predicted(
     for start, end, size in zip(
         np.divmod(ids, grid.columns), np.divmod(targets, grid.columns), sizes, strict=True
     ):
-        starts, place = np.unique(start, return_inverse=True)
-        stops, stop = np.unique(end, return_inverse=True)
-        places.append(place)
-        ends.append(stop)
-        moves.append(_moves(kernel, starts, stops, size))
+        first, low = int(start.min()), int(end.min())
+        places.append(start - first)
+        ends.append(end - low)
+        moves.append(_moves(kernel, np.arange(first, start.max() + 1), np.arange(low, end.max() + 1), size))
     before = np.zeros((moves[0].shape[1], moves[1].shape[1]), np.float32)
     before[places[0], places[1]] = masses
     after = moves[0] @ before @ moves[1].T

@@ -1,18 +1,25 @@
 """Θ in square tiles. Holders are assigned, and bounds are sent, for a tile at a time."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.arrays import Floats, Integers
+from agents.arrays import Flags, Floats, Integers
 from agents.hypotheses import Grid
 
 
 def ideal_side(count: int) -> int:
     """A bound costs a byte for each tile, and a check a byte for each cell in it. ⁴√m balances the two."""
     return max(1, round(0.55 * float(count**0.25)))
+
+
+class Shapes(NamedTuple):
+    offsets: Integers  # of a whole tile's cells from its first
+    inside: Flags  # which of them each shape has
+    sizes: Integers
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,11 @@ class Tiles:
     def over(cls, grid: Grid | None, count: int, side: int) -> Self:
         return cls(grid.columns, grid.rows, side) if grid else cls(count, 1)
 
-    @property
+    @cached_property
     def across(self) -> int:
         return -(-self.columns // self.side)
 
-    @property
+    @cached_property
     def count(self) -> int:
         return self.across * -(-self.rows // self.side)
 
@@ -47,15 +54,27 @@ class Tiles:
         return tiles
 
     def sizes(self, tiles: Integers) -> Integers:
-        _, _, width, height = self.extents(tiles)
-        return width * height
+        sizes: Integers = self._shapes.sizes[self.shapes(tiles)]
+        return sizes
+
+    def shapes(self, tiles: Integers) -> Integers:
+        """1 for a tile in the last column, which may be narrower, plus 2 for one in the last row."""
+        tiles = tiles.astype(np.int64, copy=False)
+        shapes: Integers = (tiles % self.across == self.across - 1) + 2 * (tiles >= self.count - self.across)
+        return shapes
 
     def cells(self, tiles: Integers) -> Integers:
         """The cells of these tiles, tile by tile."""
-        left, bottom, width, height = (part[:, None] for part in self.extents(tiles))
-        up, along = np.divmod(np.arange(self.side * self.side), self.side)
-        cells: Integers = ((bottom + up) * self.columns + left + along)[(along < width) & (up < height)]
+        tiles = tiles.astype(np.int64)
+        corners = (tiles + tiles // self.across * (self.columns - self.across)) * self.side
+        cells: Integers = (corners[:, None] + self._shapes.offsets)[self._shapes.inside[self.shapes(tiles)]]
         return cells
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        up, along = np.divmod(np.arange(self.side * self.side), self.side)
+        inside = np.array([(along < width) & (up < height) for width, height in self.extents])
+        return Shapes(up * self.columns + along, inside, inside.sum(axis=1))
 
     def places(self, some: Integers, among: Integers) -> Integers:
         """Where the cells of some tiles are in the cells of more. Both are in ascending order."""
@@ -86,13 +105,8 @@ class Tiles:
         )
         return np.flatnonzero(up[:, None] + across <= radius * radius)
 
-    def extents(self, tiles: Integers) -> tuple[Integers, Integers, Integers, Integers]:
-        """Each one's first column and row, and its width and height."""
-        row, column = np.divmod(tiles.astype(np.int64), self.across)
-        left, bottom = column * self.side, row * self.side
-        return (
-            left,
-            bottom,
-            np.minimum(self.side, self.columns - left),
-            np.minimum(self.side, self.rows - bottom),
-        )
+    @property
+    def extents(self) -> list[tuple[int, int]]:
+        """The width and height of each of the four shapes."""
+        width, height = ((cells - 1) % self.side + 1 for cells in (self.columns, self.rows))
+        return [(self.side, self.side), (width, self.side), (self.side, height), (width, height)]

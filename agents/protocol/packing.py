@@ -11,7 +11,8 @@ from agents.protocol.wire import require
 MOST_PASSES = 4
 LARGEST = 2.0**46  # steps; its fourth differences still fit a double's 53 bits
 DOUBLES = MOST_PASSES + 1  # in place of a number of passes, where values are too large for steps
-_ORDERS = np.arange(16)[:, None]
+_ORDERS, _PLACES = np.arange(16)[:, None], np.arange(54)
+_NIBBLES = _ORDERS >> np.arange(3, -1, -1) & 1
 
 
 def pack_integers(numbers: Integers, shifts: Integers | int = 0) -> bytes:
@@ -23,16 +24,16 @@ def pack_integers(numbers: Integers, shifts: Integers | int = 0) -> bytes:
     if not len(numbers):
         return b""
     orders = np.maximum(_ORDERS + shifts, 0)
-    lengths = np.frexp(numbers + (1 << orders))[1] - 1
-    order = int((2 * lengths - orders).sum(axis=1).argmin())
-    lengths, orders = lengths[order], orders[order]
-    ends = (lengths - orders + 1).cumsum()
-    unary = np.zeros(ends[-1], np.uint8)
-    unary[ends - 1] = 1
-    places = np.arange(lengths.max())
-    lower = ((numbers + (1 << orders))[:, None] >> places & 1)[places < lengths[:, None]]
-    head = order >> np.arange(4) & 1
-    return np.packbits(np.concatenate([head, unary, lower], dtype=np.uint8, casting="unsafe")).tobytes()
+    raised = numbers + (1 << orders)
+    lengths = np.frexp(raised)[1]
+    zeros = lengths - orders
+    order = int((lengths + zeros).sum(axis=1).argmin())
+    ends, lengths = zeros[order].cumsum() + 3, lengths[order] - 1
+    places = _PLACES[: lengths.max()]
+    lower = (raised[order, :, None] >> places & 1)[places < lengths[:, None]]
+    bits = np.zeros(ends[-1] + 1 + len(lower), np.uint8)
+    bits[:4], bits[ends], bits[ends[-1] + 1 :] = _NIBBLES[order], 1, lower
+    return np.packbits(bits).tobytes()
 
 
 def unpack_integers(reader: Reader, count: int, shifts: Integers | int = 0) -> Integers:
@@ -41,15 +42,16 @@ def unpack_integers(reader: Reader, count: int, shifts: Integers | int = 0) -> I
     bits = np.unpackbits(np.frombuffer(reader.data, np.uint8, offset=reader.place))
     ends = bits[4:].nonzero()[0][:count] + 1
     require(len(ends) == count, "too few numbers")
-    order = np.maximum(int(bits[:4] @ [1, 2, 4, 8]) + shifts, 0)
+    order = np.maximum((reader.data[reader.place] >> 4) + shifts, 0)
     lengths = ends + (order - 1)
     lengths[1:] -= ends[:-1]
-    start, total = 4 + int(ends[-1]), int(lengths.sum())
-    require(lengths.max() < 54, "too large a number")
-    reader.take((start + total + 7) // 8)
-    places = np.arange(lengths.max())
-    lower = np.zeros((count, len(places)), np.int64)
-    lower[places < lengths[:, None]] = bits[start : start + total]
+    require((longest := lengths.max()) < len(_PLACES), "too large a number")
+    places, start = _PLACES[:longest], 4 + int(ends[-1])
+    given = places < lengths[:, None]
+    end = start + np.count_nonzero(given)
+    reader.take((end + 7) // 8)
+    lower = np.zeros(given.shape, np.int64)
+    lower[given] = bits[start:end]
     numbers: Integers = lower @ (1 << places) + (1 << lengths) - (1 << order)
     return numbers
 
@@ -65,14 +67,17 @@ def unfolded(numbers: Integers) -> Integers:
 
 def pack_flags(flags: Flags) -> bytes:
     """As the lengths of its runs, from a run of true ones. The last is implied, so all true is one byte."""
-    edges = np.flatnonzero(flags != np.append(True, flags[:-1]))
-    return varint(len(edges)) + pack_integers(edges - np.append(0, edges[:-1] + 1)[: len(edges)])
+    (edges,) = (flags != np.concatenate([[True], flags[:-1]])).nonzero()
+    edges[1:] -= edges[:-1] + 1
+    return varint(len(edges)) + pack_integers(edges)
 
 
 def unpack_flags(reader: Reader, count: int) -> Flags:
     require((runs := reader.varint()) <= count, "too many runs")
+    if not runs:
+        return np.ones(count, bool)
     edges = (np.minimum(unpack_integers(reader, runs), count) + 1).cumsum() - 1
-    require(edges.max(initial=-1) < count, "a run past the end")
+    require(edges[-1] < count, "a run past the end")
     flips = np.zeros(count, bool)
     flips[edges] = True
     flags: Flags = ~np.logical_xor.accumulate(flips)

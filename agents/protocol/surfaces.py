@@ -1,6 +1,6 @@
 """Two ways to round and pack a value for each of some cells, which both count on the values being smooth."""
 
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,9 +44,8 @@ class Patches:
     """
 
     def __init__(self, tiling: Tiles, tiles: Integers, steps: Floats) -> None:
-        bases, self.degrees = _polynomials(tiling.side)
-        _, _, width, height = tiling.extents(tiles)
-        self.along, self.up = bases[width], bases[height]
+        bases, self.degrees, self.shifts = _polynomials(tiling)
+        self.along, self.up = bases[:, tiling.shapes(tiles)]
         self.inside = self.up[:, :, :1] * self.along[:, None, :, 0] != 0
         self.steps = steps[:, None, None]
 
@@ -63,15 +62,18 @@ class Patches:
         whole = tries[stretch].astype(np.int64)
         lengths = ((whole != 0) * (self.degrees + 1)).max(axis=(1, 2))
         sent, shifts = self._sent(lengths)
-        return pack_integers(np.append(stretch, lengths)) + pack_integers(folded(whole[sent]), shifts)
+        return pack_integers(np.concatenate([[stretch], lengths])) + pack_integers(
+            folded(whole[sent]), shifts
+        )
 
     def unpack(self, reader: Reader) -> Floats:
-        stretch, lengths = np.split(unpack_integers(reader, len(self.steps) + 1), [1])
-        require(stretch[0] < len(STRETCHES) and lengths.max() <= self.degrees[-1, -1] + 1, "not patches")
+        head = unpack_integers(reader, len(self.steps) + 1)
+        stretch, lengths = int(head[0]), head[1:]
+        require(stretch < len(STRETCHES) and lengths.max() <= self.degrees[-1, -1] + 1, "not patches")
         sent, shifts = self._sent(lengths)
         whole = np.zeros(sent.shape)
         whole[sent] = unfolded(unpack_integers(reader, len(shifts), shifts))
-        values: Floats = (self.up @ (whole * self.steps * STRETCHES[stretch[0]]) @ self.along.swapaxes(1, 2))[
+        values: Floats = (self.up @ (whole * self.steps * STRETCHES[stretch]) @ self.along.swapaxes(1, 2))[
             self.inside
         ]
         return values
@@ -80,18 +82,19 @@ class Patches:
         """Each tile's coefficients below some degree. Going down from there, they about double each time."""
         below = lengths[:, None, None] - self.degrees
         sent = below > 0
-        return sent, (below + 3 * (self.degrees == 0) + (self.degrees == 1) - 4)[sent]
+        return sent, (below + self.shifts)[sent]
 
 
-@cache
-def _polynomials(side: int) -> tuple[Floats, Integers]:
-    """For each width, Gram's polynomials as columns, padded with zeros; and the degree of each product.
+@lru_cache(8)
+def _polynomials(tiling: Tiles) -> tuple[Floats, Integers, Integers]:
+    """Those along x and y in each shape of tile, the degree of each product, and its shift in packing."""
+    bases = np.array([[_gram(cells, tiling.side) for cells in extent] for extent in tiling.extents])
+    degrees = np.add.outer(np.arange(tiling.side), np.arange(tiling.side))
+    return bases.swapaxes(0, 1), degrees, 3 * (degrees == 0) + (degrees == 1) - 4
 
-    They are the eigenvectors of the difference operator Δ x (n − x) ∇, whose eigenvalues are k (k + 1).
-    """
-    bases = np.zeros((side + 1, side, side))
-    for width in range(1, side + 1):
-        slopes, places = np.diff(np.eye(width), axis=0), np.arange(1, width)
-        _, vectors = np.linalg.eigh(slopes.T * (places * (width - places)) @ slopes)
-        bases[width, :width, :width] = vectors * np.sign(vectors[0])
-    return bases, np.add.outer(np.arange(side), np.arange(side))
+
+def _gram(cells: int, side: int) -> Floats:
+    """As columns, padded with zeros: the eigenvectors of ∇ x (n − x) Δ, whose eigenvalues are k (k + 1)."""
+    slopes, places = np.diff(np.eye(cells), axis=0), np.arange(1, cells)
+    _, vectors = np.linalg.eigh(slopes.T * (places * (cells - places)) @ slopes)
+    return np.pad(vectors * np.sign(vectors[0]), (0, side - cells))

@@ -1,6 +1,7 @@
 """Costs as bytes. Sums are rounded to the nearest step, and bounds so that they stay bounds."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,8 @@ LEAST_WEIGHT = TINY**0.25
 _DOUBLE = form_of(Double, None)
 
 
-class Layout(NamedTuple):
+@dataclass
+class Layout:
     """What both ends know of some sums. They are for the cells of these tiles."""
 
     tiling: Tiles
@@ -29,6 +31,11 @@ class Layout(NamedTuple):
     doublings: Integers  # of the step, in each tile
     ceiling: float  # a cost that has reached it is hopeless, whatever the others add
 
+    @cached_property
+    def cells(self) -> int:
+        return int(self.tiling.sizes(self.tiles).sum())
+
+    @cached_property
     def patches(self) -> Patches:
         return Patches(self.tiling, self.tiles, np.ldexp(self.step, self.doublings))
 
@@ -49,7 +56,7 @@ def pack_sums(costs: Floats, layout: Layout) -> bytes:
         return b""
     surface: Patches | Ragged
     if layout.tiling.side >= LEAST_PATCH and costs[0].max() < GENTLE * layout.ceiling < 1e5:
-        data, surface = varint(True), layout.patches()
+        data, surface = varint(True), layout.patches
     else:
         live = costs[0] < layout.ceiling
         data, surface, costs = varint(False) + pack_flags(live), layout.ragged(live), costs[:, live]
@@ -60,12 +67,12 @@ def pack_sums(costs: Floats, layout: Layout) -> bytes:
 
 
 def unpack_sums(data: bytes, rows: int, layout: Layout) -> Floats:
-    costs = np.zeros((rows, int(layout.tiling.sizes(layout.tiles).sum())))
+    costs = np.zeros((rows, layout.cells))
     if data:
         reader = Reader(data)
         surface: Patches | Ragged
         if reader.varint():
-            live, surface = np.ones(costs.shape[1], bool), layout.patches()
+            live, surface = np.ones(costs.shape[1], bool), layout.patches
         else:
             live = unpack_flags(reader, costs.shape[1])
             costs[0], surface = layout.ceiling, layout.ragged(live)

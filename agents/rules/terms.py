@@ -10,6 +10,7 @@ from agents.inference.holding import Scoreboard, chunk_for
 from agents.inference.posterior import BINS, Posterior
 from agents.inference.term import Fit, Premise, Term, Trial, cost_rows
 from agents.membership import Membership
+from agents.models import Sums
 from agents.models.base import Point
 from agents.protocol.codec import Reader
 from agents.protocol.packing import pack_integers, pack_set, unpack_integers, unpack_set
@@ -75,7 +76,7 @@ class GatherWave(Wave):
         self.rule.keep(child, reply)
 
     def finish(self) -> None:
-        self.rule.summaries[self.rule.member.index] = self.rule.own_summary()
+        self.rule.keep(self.rule.member.index, Summaries(self.rule.own_summary()))
 
     def reply(self) -> Summaries:
         return Summaries(b"".join(self.rule.summaries.values()), self.rule.halo_upwards())
@@ -89,15 +90,17 @@ class TermRule(ExactRule):
     def __init__(self, member: Membership) -> None:
         super().__init__(member)
         self.summaries: dict[int, bytes] = {}  # as they came: from this sensor and from each neighbour
+        self.sums: dict[int, Sums] = {}  # read from those, by sensor
         self.peak_term_bytes = 0
 
     def begin_gathering(self) -> None:
-        self.summaries = {}
+        self.peak_term_bytes = max(self.peak_term_bytes, kept_bytes(self.sums))
+        self.summaries, self.sums = {}, {}
 
     def keep(self, neighbour: int, message: Summaries | Spread) -> None:
         """A sensor that only passes summaries on has no models to read them by."""
         if self.member.all_models:
-            unpack_summaries(message.packed, self.member.all_models)
+            self.sums |= unpack_summaries(message.packed, self.member.all_models)
         self.summaries[neighbour] = message.packed
 
     def halo_upwards(self) -> bytes:
@@ -108,10 +111,7 @@ class TermRule(ExactRule):
 
     def terms(self) -> list[Term]:
         """Even its own is read from its summary, so that every sensor works from the very same numbers."""
-        models = self.member.all_models
-        known = unpack_summaries(b"".join(self.summaries.values()), models)
-        self.peak_term_bytes = max(self.peak_term_bytes, kept_bytes(known))
-        return [self.term_of(sensor, models[sensor], known[sensor]) for sensor in sorted(known)]
+        return [self.term_of(at, self.member.all_models[at], self.sums[at]) for at in sorted(self.sums)]
 
     def prepare(self) -> Asking:
         yield Gather(pack_set(self.scope, self.holding.tiles))
@@ -136,7 +136,11 @@ class TermRule(ExactRule):
 
     def state(self) -> dict[str, int]:
         state = super().state()
-        return state | {"model": state["model"] + self.peak_term_bytes + kept_bytes(self.summaries)}
+        return state | {
+            "model": state["model"]
+            + max(self.peak_term_bytes, kept_bytes(self.sums))
+            + kept_bytes(self.summaries)
+        }
 
 
 class ScoreWave(Wave):
