@@ -16,6 +16,7 @@ class Motion(NamedTuple):
     step: float  # the walk's standard deviation on each axis, in metres a window
     window: int  # rounds
     level_spread: float = 0.0  # how far the source's level may be from the model's, if it is to be learnt
+    level_lasts: bool = True  # if not, it is as unknown in every window
 
     def reach(self, grid: Grid) -> int:
         """How many cells it may go along each axis in a window."""

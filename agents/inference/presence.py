@@ -38,6 +38,8 @@ class Presence(NamedTuple):
 
     def spread(self, motion: Motion) -> float:
         """Fixing the level at once could hold the track at a wrong place that fits a wrong level."""
+        if not motion.level_lasts:
+            return motion.level_spread
         return motion.level_spread * NARROWING**self.seen if self.seen < OPEN_WINDOWS else 0.0
 
     def shifted(self, change: float, multiplies: bool) -> Self:

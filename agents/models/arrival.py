@@ -16,6 +16,7 @@ class Arrival(Radial):
 
     name = "arrival"
     UNIT = "s"
+    LEVEL_LASTS = False
     speed: float = 343.0
     sigma: float = 0.001
     sigma_shared: float = 10.0

@@ -47,6 +47,7 @@ class Model(Named, ABC):
     RELATIVE: ClassVar[bool] = False  # whether the mean depends only on where the source is from the sensor
     ISOTROPIC: ClassVar[bool] = False  # whether on one plane all predictions depend only on the distance
     POISSON: ClassVar[bool] = False  # whether they are counts, to which every source and a background add
+    LEVEL_LASTS: ClassVar[bool] = True  # whether a moving source keeps its level from window to window
     MAPPED: ClassVar[bool] = False  # whether each sensor has a `chart`, from the file `model.file`
 
     position: tuple[float, float, float] = (0.0, 0.0, 0.0)

@@ -8,7 +8,6 @@ import numpy as np
 from agents.adversary import Liar
 from agents.rules import Rule
 from agents.wording import counted
-from emulator.scenario.faults import LIES
 from emulator.world import World
 from emulator.world.forging import adversary_of
 
@@ -37,8 +36,6 @@ def handicaps(world: World, rule: type[Rule], parameters: dict[str, Any]) -> Ite
             f"With these keys {rule.name} uses a sensor's neighbours only if it hears {fewest} or more, "
             f"which leaves {counted(short, 'sensor')} alone. Add links."
         )
-    if world.motion and any(fault.kind in LIES for fault in world.scenario.faults):
-        yield "Under [motion] the network believes every reading, so a sensor that lies drags the track."
     forges = [fault for fault in world.scenario.faults if fault.kind == "forge"]
     if (rule.exact or rule.needs_places) and any(adversary_of(fault) is Liar for fault in forges):
         yield (

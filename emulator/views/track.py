@@ -1,10 +1,13 @@
 """How a moving source was followed, in sentences."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from agents.wording import counted
+from agents.wording import counted, shown
 from emulator.views.terminal import size
+
+MOST_NAMED = 5
 
 
 def track_findings(result: dict[str, Any]) -> Iterator[str]:
@@ -28,6 +31,14 @@ def track_cautions(result: dict[str, Any]) -> Iterator[str]:
     track = result["track"]
     if (left := track["windows"] - track["answered"]) > 0:
         yield f"There is no answer for {left:,} of {counted(track['windows'], 'window')}."
+    if track["misfit"]:
+        yield f"No place fitted the readings in {counted(track['misfit'], 'window')}."
+    if worst := Counter(track["excluded"]).most_common(MOST_NAMED):
+        named = ", ".join(f"{shown(sensor)} in {windows:,}" for sensor, windows in worst)
+        more = len(track["excluded"]) - len(worst)
+        yield f"Left out of some windows: {named}" + (
+            f", and {counted(more, 'other sensor')}." if more else "."
+        )
     if track["missed"]:
         yield f"A source in the area was missed in {counted(track['missed'], 'window')}."
     if track["spurious"]:

@@ -47,7 +47,7 @@ def simulated_period(scenario: Scenario) -> float:
 def motion_of(scenario: Scenario, model: Model) -> Motion | None:
     if scenario.motion is None:
         return None
-    return Motion(scenario.motion.step, window_rounds(scenario), model.sigma_shared)
+    return Motion(scenario.motion.step, window_rounds(scenario), model.sigma_shared, model.LEVEL_LASTS)
 
 
 def window_rounds(scenario: Scenario) -> int:

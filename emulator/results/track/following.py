@@ -10,6 +10,7 @@ import numpy as np
 
 from agents.arrays import Floats
 from agents.blocks import Report
+from agents.protocol.bits import from_bits, numbers_in
 from agents.telemetry import NOWHERE, place_named
 from agents.wording import counted
 from emulator.results.assessment.region import cells_of, most_probable
@@ -38,6 +39,7 @@ class Track:
             else None
         )
         self.counts: Counter[str] = Counter()
+        self.excluded: Counter[int] = Counter()  # windows, by sensor
         self.errors, self.smoothed_errors = Errors(), Errors()
         self.rows = array("d")  # the NUMBERS of each smoothed window
         self.lag = 0  # the most rounds from the end of a window to its answer
@@ -64,6 +66,8 @@ class Track:
             "window_rounds": self.length,
             "answered": counts["answered"],
             "found": counts["found"],
+            "misfit": counts["misfit"],
+            "excluded": {self.world.ids[index]: windows for index, windows in sorted(self.excluded.items())},
             "lag": self.lag,
             **{key: counts[key] if known else None for key in ("scored", "missed", "spurious")},
             **self.errors.summary(),
@@ -106,7 +110,8 @@ class Track:
     def _take(self, window: Window) -> None:
         answer, world, counts = window.answer, self.world, self.counts
         found = place_named(answer) != NOWHERE
-        counts.update(answered=1, found=found)
+        counts.update(answered=1, found=found, misfit=answer.finding == "misfit")
+        self.excluded.update(numbers_in(from_bits(answer.excluded)).tolist())
         self.lag = max(self.lag, window.known - answer.as_of)
         if self.smoother:
             self._keep(self.smoother.add(window))

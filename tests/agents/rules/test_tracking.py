@@ -6,6 +6,7 @@ import pytest
 from agents.errors import InputError
 from agents.hypotheses import Grid
 from agents.inference.motion import Motion, predicted
+from emulator.views.track import track_cautions
 from tests import filter_oracle, oracle, soak
 from tests.fields import graph_of, run_field, world_of
 
@@ -125,6 +126,32 @@ def test_an_unknown_level_is_learnt_along_the_track(tmp_path, rule):
     assert source["level"] == pytest.approx(-46, abs=1.5)
 
 
+@pytest.mark.parametrize("rule", ["tree", "terms"])
+def test_each_shot_has_a_time_of_its_own(tmp_path, rule):
+    sensors, random = np.array([(x, y) for x in (0, 20, 40) for y in (0, 30)]), np.random.default_rng(0)
+    rows = [
+        f"{shot + 0.5},s{k},{1.7e9 + shot + late + np.hypot(10 + shot - x, 12 - y) / 343 + random.normal(0, 1e-3)}\n"
+        for shot, late in enumerate(random.random(16))
+        for k, (x, y) in enumerate(sensors)
+    ]
+    (tmp_path / "log.csv").write_text("t,sensor,value\n" + "".join(rows))
+    (tmp_path / "sensors.csv").write_text(
+        "sensor,x,y\n" + "".join(f"s{k},{x},{y}\n" for k, (x, y) in enumerate(sensors))
+    )
+    settings = moving(
+        rule, model={"kind": "arrival"}, motion={"step": 1.5, "window": 1}, network={"radius": 31}
+    )
+    files = {
+        "sensors": {"file": str(tmp_path / "sensors.csv")},
+        "readings": {"file": str(tmp_path / "log.csv")},
+    }
+    del settings["rounds"]
+    _, found = posteriors(settings | files)
+    assert [answer.finding for answer, _ in found.values()] == ["source"] * 16
+    means = np.array([answer.mean for answer, _ in found.values()])
+    assert means == pytest.approx(np.array([(10 + shot, 12) for shot in range(16)]), abs=1.5)
+
+
 def corridor(rule, folder, rows, windows, kind="signal", **more):
     """Thirty sensors along 300 m, of which about five hear a source."""
     (folder / "sensors.csv").write_text(
@@ -199,7 +226,9 @@ def test_earshot_is_known_on_a_repaired_tree_too(tmp_path, rule):
 def test_a_liar_is_left_out_for_as_long_as_it_lies(rule):
     honest = moving(rule, "range", sensors={"count": 10}, model={"kind": "range", "sigma": 6.0})
     lie = {"kind": "bias", "sensors": ["s04"], "amount": 25, "from": 2 * WINDOW + 1, "until": 6 * WINDOW}
-    _, found = posteriors(honest | {"faults": [lie]})
+    run, found = posteriors(honest | {"faults": [lie]})
+    assert run.result["track"]["excluded"] == {"s04": 4}
+    assert "Left out of some windows: 's04' in 4." in track_cautions(run.result)
     assert [answer.excluded for answer, _ in found.values()] == [b""] * 2 + [b"\x08"] * 4 + [b""] * 4
     without = filter_oracle.track(world_of(honest), dead={3: lie["from"]})
     assert oracle.total_variation(found[6 * WINDOW][1], without[6 * WINDOW][0]) < 0.01
