@@ -22,6 +22,8 @@ from agents.plugins import load_plugin
 from agents.runtime.process import SensorProcess
 from agents.runtime.rehearsal import rehearse
 
+IDLE_MILLISECONDS = 5000  # between an idle sensor's looks at the launcher; each costs a large network dear
+
 
 class Order(NamedTuple):
     name: str
@@ -60,6 +62,7 @@ def _be_sensor(folder: str, order: Order) -> None:
     process = SensorProcess(
         context, f"ipc://{folder}/coordinator", f"ipc://{folder}/{order.socket_file}", abandoned
     )
+    process.control.rcvtimeo = IDLE_MILLISECONDS
     try:
         process.serve(order.name)
     except RunError:

@@ -16,7 +16,8 @@ from agents.runtime.usage import measure
 from agents.sensor import Sensor
 
 SENSORS, SENSING_ROUNDS, ROUNDS = 3, 4, 32
-GRID = Grid(0.0, 0.0, 1.0, 4, 2 * SENSORS)  # two tiles for each sensor
+SIDE = 8  # of a tile
+GRID = Grid(0.0, 0.0, 2 / SIDE, 2 * SIDE, SIDE * SENSORS)  # two tiles for each sensor
 
 
 def rehearse() -> list[Report]:
@@ -53,6 +54,6 @@ def _sensor(index: int) -> Sensor:
         grid=GRID,
         held=np.empty(0, np.uint8),
         envelope=model.envelope(GRID.points(np.arange(GRID.count)), GRID.cell).astype(np.float32),
-        share=Share(2, own, own, [below] * len(children), root=0, depth=SENSORS - 1, batch=GRID.count),
+        share=Share(SIDE, own, own, [below] * len(children), root=0, depth=SENSORS - 1, batch=GRID.count),
     )
     return Sensor(Membership.from_message(member.as_message()))

@@ -89,12 +89,7 @@ class Session:
             self.port.send(self.live[index].route, messages.End(agenda.last, agenda.mail[index]))
 
     def close(self) -> None:
-        self.stop_all()
         self.fleet.close()
-
-    def stop_all(self) -> None:
-        for route in self.admission.peers:
-            self.port.send(route, messages.Stop())
 
     def wait_for(self, names: Sequence[str]) -> dict[str, Peer]:
         """An idle process for each name, or for as many as there are once no more come."""

@@ -78,8 +78,8 @@ class CoordinatorServer:
     def close(self) -> None:
         """Stop the sensors, the spares, and any that are only now arriving."""
         told = set(self.session.admission.peers if self.session else ())
-        if self.session:
-            self.session.stop_all()
+        for route in told:
+            self.port.send(route, Stop())
         quiet = FAREWELL_SECONDS if self.session and self.session.gathered else EARLY_FAREWELL_SECONDS
         deadline = max(time.monotonic() + quiet, self.opened + LEAST_OPEN_SECONDS)
         while (left := deadline - time.monotonic()) > 0 and (arrival := self.port.receive(left)):
