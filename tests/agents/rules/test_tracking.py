@@ -129,11 +129,10 @@ def test_an_unknown_level_is_learnt_along_the_track(tmp_path, rule):
 @pytest.mark.parametrize("rule", ["tree", "terms"])
 def test_each_shot_has_a_time_of_its_own(tmp_path, rule):
     sensors, random = np.array([(x, y) for x in (0, 20, 40) for y in (0, 30)]), np.random.default_rng(0)
-    rows = [
-        f"{shot + 0.5},s{k},{1.7e9 + shot + late + np.hypot(10 + shot - x, 12 - y) / 343 + random.normal(0, 1e-3)}\n"
-        for shot, late in enumerate(random.random(16))
-        for k, (x, y) in enumerate(sensors)
-    ]
+    distances = np.hypot(10 + np.arange(16)[:, None] - sensors[:, 0], 12 - sensors[:, 1])
+    emitted = 1.7e9 + np.arange(16) + random.random(16)
+    times = random.normal(emitted[:, None] + distances / 343, 1e-3)
+    rows = [f"{shot + 0.5},s{k},{time}\n" for (shot, k), time in np.ndenumerate(times)]
     (tmp_path / "log.csv").write_text("t,sensor,value\n" + "".join(rows))
     (tmp_path / "sensors.csv").write_text(
         "sensor,x,y\n" + "".join(f"s{k},{x},{y}\n" for k, (x, y) in enumerate(sensors))
