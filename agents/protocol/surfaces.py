@@ -88,13 +88,18 @@ class Patches:
 @lru_cache(8)
 def _polynomials(tiling: Tiles) -> tuple[Floats, Integers, Integers]:
     """Those along x and y in each shape of tile, the degree of each product, and its shift in packing."""
-    bases = np.array([[_gram(cells, tiling.side) for cells in extent] for extent in tiling.extents])
+    bases = np.zeros((2, len(tiling.extents), tiling.side, tiling.side))
+    for (shape, axis), cells in np.ndenumerate(tiling.extents):
+        bases[axis, shape, :cells, :cells] = _gram(cells)
     degrees = np.add.outer(np.arange(tiling.side), np.arange(tiling.side))
-    return bases.swapaxes(0, 1), degrees, 3 * (degrees == 0) + (degrees == 1) - 4
+    return bases, degrees, 3 * (degrees == 0) + (degrees == 1) - 4
 
 
-def _gram(cells: int, side: int) -> Floats:
-    """As columns, padded with zeros: the eigenvectors of ∇ x (n − x) Δ, whose eigenvalues are k (k + 1)."""
-    slopes, places = np.diff(np.eye(cells), axis=0), np.arange(1, cells)
-    _, vectors = np.linalg.eigh(slopes.T * (places * (cells - places)) @ slopes)
-    return np.pad(vectors * np.sign(vectors[0]), (0, side - cells))
+def _gram(cells: int) -> Floats:
+    """As columns, by Stieltjes's procedure: each is x times the last, less its parts along those before."""
+    places, columns = np.linspace(-1, 1, cells), np.full((cells, cells), cells**-0.5)
+    for degree in range(1, cells):
+        raised, lower = places * columns[:, degree - 1], columns[:, :degree]
+        raised -= lower @ (raised @ lower)
+        columns[:, degree] = raised / np.sqrt(raised @ raised)
+    return columns

@@ -295,7 +295,10 @@ class ExactRule(Rule):
 
     @property
     def done(self) -> bool:
-        return self.answered == self.snapshots.last
+        last = self.snapshots.last_round
+        return (
+            self.answered is not None and self.answered.as_of == last and self.answered == self.snapshots.last
+        )
 
     def answer(self) -> Answer | None:
         return self.latest
