@@ -92,7 +92,8 @@ class Tree(ExactRule):
         """Less their least, so that a sensor that is left out of a sum has nothing against a place."""
         term, premise = self.term, self.premise
         envelope = self.member.envelope.astype(float)
-        if self.filter:  # it may be at another level, where the mean readings may be anything
+        # It may be at another level, where the mean readings may be anything. `most_misfit` needs that too.
+        if self.filter and term.model.law_is_known:
             envelope[[0, 3]] = [[-1e100], [1e100]]
         least = term.least_cost(envelope, premise)
 
