@@ -45,10 +45,11 @@ def as_options(settings):
     return [part for key, value in settings.items() for part in ("--set", f"{key}={json.dumps(value)}")]
 
 
-def measured_run(settings, *more):
+def measured_run(settings, *more, checkout=None):
     """`hypomesh run` with these changes: what it and its sensors spent, its result and its resources."""
+    elsewhere = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": str(checkout)}} if checkout else {}
     with tempfile.TemporaryDirectory() as out:
-        spent, _ = measured([*HYPOMESH, "run", "--out", out, *as_options(settings), *more])
+        spent, _ = measured([*HYPOMESH, "run", "--out", out, *as_options(settings), *more], **elsewhere)
         result, resources = (
             json.loads(Path(out, name).read_text()) for name in ("result.json", "resources.json")
         )

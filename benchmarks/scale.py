@@ -1,6 +1,7 @@
 """Whole runs with a process a sensor, from 20 sensors to 1,000, at the built-in field's density."""
 
 import argparse
+import itertools
 import math
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from benchmarks.harness import measured_run
 from benchmarks.table import header, row
 
-SIZES = [(20, 300), (100, 1000), (200, 3000), (1000, 10_000)]
+HYPOTHESES = {20: 300, 100: 1000, 200: 3000, 1000: 10_000}  # by the number of sensors
 AREA_A_SENSOR = 375
 
 
@@ -49,9 +50,10 @@ def layout(file):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="a folder with networks/NAME/sensors.csv")
-    parser.add_argument("--most", type=int, default=1000, help="leave out larger networks")
+    parser.add_argument("--sensors", type=int, nargs="+", choices=HYPOTHESES, default=HYPOTHESES)
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="another, to time in turns with this")
     options = parser.parse_args()
-    cases = [("generated", field(*size)) for size in SIZES if size[0] <= options.most]
+    cases = [("generated", field(count, HYPOTHESES[count])) for count in options.sensors]
     if options.data:
         cases += [
             (file.parent.name, layout(file)) for file in sorted(options.data.glob("networks/*/sensors.csv"))
@@ -66,13 +68,14 @@ def main():
         "MiB USS a sensor",
         "PSS of all",
     )
-    for name, settings in cases:
-        spent, result, resources = measured_run(settings)
+    checkouts = [None, options.beside.resolve()] if options.beside else [None]
+    for (name, settings), checkout in itertools.product(cases, checkouts):
+        spent, result, resources = measured_run(settings, checkout=checkout)
         usage, phases = resources["agents"].values(), resources["seconds"]
         if not result["estimate"]["confirmed"]:
             sys.exit(f"No final answer with {settings}")
         row(
-            name,
+            f"{name}, in {checkout.name}" if checkout else name,
             f"{len(usage):,} × {result['grid']['columns'] * result['grid']['rows']:,}",
             f"{spent.seconds:.1f} s",
             f"{spent.cpu:.1f} s",
