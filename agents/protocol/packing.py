@@ -48,7 +48,7 @@ def unpack_integers(reader: Reader, count: int, shifts: Integers | int = 0) -> I
     require((longest := lengths.max()) < len(_PLACES), "too large a number")
     places, start = _PLACES[:longest], 4 + int(ends[-1])
     given = places < lengths[:, None]
-    end = start + np.count_nonzero(given)
+    end = start + int(np.count_nonzero(given))
     reader.take((end + 7) // 8)
     lower = np.zeros(given.shape, np.int64)
     lower[given] = bits[start:end]

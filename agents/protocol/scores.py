@@ -18,7 +18,7 @@ MOST_BLUR = 4
 
 def blur_for(region: int) -> int:
     """The doublings of its step that a halo can bear. The kernel averages over the cells that have mass."""
-    return min(int(math.log(1.5 * max(region, 1), 4)), MOST_BLUR)
+    return min(int(math.log2(2 * max(region, 1)) / 2), MOST_BLUR)
 
 
 class Scoring(NamedTuple):

@@ -90,7 +90,7 @@ def _polynomials(tiling: Tiles) -> tuple[Floats, Integers, Integers]:
     """Those along x and y in each shape of tile, the degree of each product, and its shift in packing."""
     bases = np.zeros((2, len(tiling.extents), tiling.side, tiling.side))
     for (shape, axis), cells in np.ndenumerate(tiling.extents):
-        bases[axis, shape, :cells, :cells] = _gram(cells)
+        bases[axis, shape, :cells, :cells] = _gram(int(cells))
     degrees = np.add.outer(np.arange(tiling.side), np.arange(tiling.side))
     return bases, degrees, 3 * (degrees == 0) + (degrees == 1) - 4
 
