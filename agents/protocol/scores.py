@@ -14,6 +14,7 @@ from agents.protocol.values import LEAST_PATCH, MOST_DOUBLINGS, Layout, doubling
 from agents.protocol.wire import require
 
 MOST_BLUR = 4
+LONGEST_STEP = 2.0  # nats
 
 
 def blur_for(region: int) -> int:
@@ -42,7 +43,9 @@ class Scoring(NamedTuple):
         chosen = (behind < min(self.margin - self.typical, self.within)) & are_in(among, owned | halo)
         if not len(tiles := among[chosen]):
             return b""
-        doublings = doublings_for(behind[chosen], tiling) + self.blur * ~are_in(tiles, owned)
+        doublings = doublings_for(
+            behind[chosen], tiling, LONGEST_STEP / self.step, self.blur * ~are_in(tiles, owned)
+        )
         costs = 1.0 - board.behind[None, tiling.places(tiles, among)].astype(
             float
         )  # all zeros would be no sum
@@ -56,7 +59,7 @@ class Scoring(NamedTuple):
         reader, tiling = Reader(data), self.tiling
         require(len(tiles := unpack_tiles(reader, tiling.count)), "no tiles")
         doublings = unpack_integers(reader, len(tiles)) if tiling.side >= LEAST_PATCH else 0 * tiles
-        require(doublings.max() <= MOST_DOUBLINGS + MOST_BLUR, "too coarse")
+        require(doublings.max() <= MOST_DOUBLINGS, "too coarse")
         (costs,) = unpack_sums(reader.rest(), 1, Layout(tiling, tiles, self.step, doublings, self.margin + 1))
         board = Scoreboard(set_of(tiles), len(costs))
         board.behind[:] = np.where(costs == self.margin + 1, -np.inf, (1 - costs).clip(-1e30, 1))

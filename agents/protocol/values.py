@@ -1,5 +1,6 @@
 """Costs as bytes. Sums are rounded to the nearest step, and bounds so that they stay bounds."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from agents.protocol.wire import require
 EVEN_BELOW = 4.0  # nats; above this, a bound's steps grow with it
 LEAST_PATCH = 3  # cells along the side of a tile, from which polynomials pay
 GENTLE = 3.0  # ceilings; if some cost is higher, most are hopeless, and it is shorter to leave those out
-MOST_DOUBLINGS = 7
+MOST_DOUBLINGS = 8
 LEAST_WEIGHT = TINY**0.25
 _DOUBLE = form_of(Double, None)
 
@@ -44,10 +45,13 @@ class Layout:
         return Ragged(self.tiling.cells(self.tiles)[live], self.tiling.columns, step)
 
 
-def doublings_for(behind: Floats, tiling: Tiles) -> Integers:
-    """For tiles that are this many nats less probable than those that matter most: a step ∝ 1 / √p."""
-    most = MOST_DOUBLINGS * (tiling.side >= LEAST_PATCH)
-    doublings: Integers = (behind / np.log(4)).clip(0, most).astype(np.int64)
+def doublings_for(behind: Floats, tiling: Tiles, room: float, extra: Integers | int = 0) -> Integers:
+    """For tiles that are this many nats less probable than those that matter most: a step ∝ 1 / √p.
+
+    That counts on errors being small beside a nat, so the step grows by a factor of `room` at most.
+    """
+    most = min(int(math.log2(room)), MOST_DOUBLINGS) * (tiling.side >= LEAST_PATCH)
+    doublings: Integers = np.minimum((behind / math.log(4)).clip(0, most).astype(np.int64) + extra, most)
     return doublings
 
 

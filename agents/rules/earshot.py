@@ -9,6 +9,8 @@ from agents.protocol.wire import require
 if TYPE_CHECKING:
     from agents.rules.exact import ExactRule
 
+ENOUGH = 3  # hearers; fewer may be faulty ones, which would hold the track while a source went unheard
+
 
 class Poll(NamedTuple):
     """Who has readings in this window, of the sensors that could hear a source in these tiles?"""
@@ -56,8 +58,10 @@ def poll(rule: "ExactRule", near: int) -> Asking:
     tiles that they have in common are among those polled for, no other sensor can have heard it.
     """
     tiling = rule.holding.tiles
-    wave: PollWave = yield Poll(pack_set(near, tiling))
-    if wave.common & ~near:
-        wave, wider = (yield Poll(pack_set(near | wave.common, tiling))), near | wave.common
-        near = wider if wave.sensors else near
-    return wave.sensors, near
+    first: PollWave = yield Poll(pack_set(near, tiling))
+    scope = near | first.common if first.sensors else near
+    wider = scope if first.sensors >= ENOUGH else tiling.everything
+    if wider == near:
+        return first.sensors, scope
+    second: PollWave = yield Poll(pack_set(wider, tiling))
+    return second.sensors, wider if second.sensors > first.sensors else scope

@@ -325,6 +325,7 @@ class ExactRule(Rule):
             "beliefs": self.peak_board_bytes + kept_bytes(self.latest),
             "tables": kept_bytes(
                 [as_bits(each) for each in sets],
+                self.peaks,
                 tree.number_at,
                 tree.links,
                 member.held,

@@ -106,7 +106,8 @@ class Follower:
         if known := self.presences.get(number - 1):
             return known
         if latest := self.rule.latest:
-            return Presence(1.0, latest.sources[0][1], OPEN_WINDOWS // 2) if latest.sources else Presence(0.0)
+            is_there = latest.finding in ("source", "misfit")
+            return Presence(1.0, self.windows.window.level, OPEN_WINDOWS // 2) if is_there else Presence(0.0)
         return Presence()
 
 

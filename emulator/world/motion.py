@@ -66,11 +66,17 @@ def window_rounds(scenario: Scenario) -> int:
 
 
 def filter_models(scenario: Scenario, models: Sequence[Model]) -> Sequence[Model]:
-    """A filter learns the level apart. It takes each window's errors as new, so lasting ones count more."""
+    """A filter learns the level apart. It takes each window's errors as new, so lasting ones count more.
+
+    A real counter reports its background however far the source is, so its reach says nothing.
+    """
     if scenario.motion is None:
         return models
+    is_limited = not (scenario.readings and models[0].POISSON)
     larger = math.sqrt(scenario.motion.lasting)
     return [
-        dataclasses.replace(each, sigma_shared=0.0, sigma_static=each.sigma_static * larger)
+        dataclasses.replace(
+            each, sigma_shared=0.0, sigma_static=each.sigma_static * larger, reach=each.reach * is_limited
+        )
         for each in models
     ]

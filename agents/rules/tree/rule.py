@@ -25,6 +25,7 @@ from agents.rules.tree.search import COARSEST, Guess, Search, hopeless_margin
 from agents.rules.tree.waves import NO_CEILING, Check, CheckWave, Fetch, FetchWave, TrialWave
 
 SCORE_STEP = 1 / 128
+COARSEST_PRIOR = 1
 MOST_FOR_ALL = 4096  # cells that every sensor may be asked to bound
 ROUNDING_ROOM = 0.5  # of a misfit that is told from a rounded score
 
@@ -165,9 +166,11 @@ class Tree(ExactRule):
             whole, board = search.posterior, Scoreboard(set_of(tiles), len(scores))
             board.put(slice(None), scores - whole.log_best, whole.log_best)
             self.peaks |= self.peaks_of(board)
-            region = whole.region
-            typical, blur = max(round(math.log(region / whole.weight)), 0), blur_for(region)
-            self._pass_down(board, Scores(whole.log_best, b"", coarseness, typical, blur * bool(self.filter)))
+            region, blur = whole.region, 0
+            if self.filter:  # a batch with little mass now may have more in the next window
+                coarseness, blur = min(coarseness, COARSEST_PRIOR), blur_for(region)
+            typical = max(round(math.log(region / whole.weight)), 0)
+            self._pass_down(board, Scores(whole.log_best, b"", coarseness, typical, blur))
 
     def _summarise(self, wave: CheckWave) -> tuple[Posterior, Floats]:
         found, scores = None, np.empty(len(wave.ids))

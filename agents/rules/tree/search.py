@@ -100,8 +100,9 @@ class Search:
     def _needed(self, spare: float = 0.0) -> Integers:
         """The unchecked tiles that cannot be neglected, best first."""
         log_mass = self.posterior.log_mass if self.posterior else self.expected or self.guess - spare
+        log_mass = max(log_mass, -1e300)  # a guess may be −∞, as the bound of a checked tile is
         rising = self.bounds.argsort(kind="stable")
-        negligible = np.logaddexp.accumulate(self.bounds[rising]) <= log_mass + self.negligible
+        negligible = np.logaddexp.accumulate(self.bounds[rising] - log_mass) <= self.negligible
         return rising[~negligible][::-1]
 
     def next_tiles(self) -> Integers:
@@ -116,7 +117,7 @@ class Search:
         """Of the error that each tile can bear. Only bounds by all sensors tell which tiles matter."""
         if self.even or self.loose[tiles].any():
             return np.zeros(len(tiles), np.int64)
-        return doublings_for(self.top - self.bounds[tiles], self.tiling)
+        return doublings_for(self.top - self.bounds[tiles], self.tiling, 1 / error_at(self.coarseness))
 
     def accepts(self, tiles: Integers, found: Posterior, scores: Floats) -> bool:
         """Whether a batch was summed finely enough. If not, it is to be asked for again as now advised.

@@ -131,11 +131,21 @@ class TrialWave(Wave):
     QUESTION, REPLY = Trial, Fit
 
     def __init__(self, rule: "Tree", question: Trial) -> None:
+        sources = ((question.point, question.level), *question.others)
+        require(all(abs(each) < 1e50 for point, level in sources for each in (*point, level)), "not a source")
         self.rule, self.trial = rule, question
         self.asked = rule.hearing()
         self.fits: list[Fit] = []
 
     def add(self, child: int, reply: Fit) -> None:
+        count, size = self.rule.member.sensor_count, 3 * (1 + len(self.trial.others))
+        named = [*reply.suspects, *reply.strays, *([reply.nearest[::-1]] if reply.nearest else [])]
+        require(
+            0 <= reply.heard <= count
+            and all(0 <= sensor < count for sensor, _ in named)
+            and len(reply.slopes) in (0, size * (size + 3) // 2),
+            "not a fit",
+        )
         self.fits = [reply.joined(self.fits[0]) if self.fits else reply]
 
     def finish(self) -> None:

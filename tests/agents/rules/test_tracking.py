@@ -6,6 +6,7 @@ import pytest
 from agents.errors import InputError
 from agents.hypotheses import Grid
 from agents.inference.motion import Motion, predicted
+from agents.rules.tree.waves import TrialWave
 from emulator.views.track import track_cautions
 from tests import filter_oracle, oracle, soak
 from tests.fields import graph_of, run_field, world_of
@@ -210,6 +211,59 @@ def test_a_sensor_out_of_earshot_only_passes_the_answer_on(tmp_path, rule):
     }
     assert sent["s29"] < 15 < 60 < sent["s3"]
     assert late.result["agreement"] == 1
+
+
+def recorded(settings, folder, readings):
+    """The same field with these readings, each a round, a sensor and a value, and no truth."""
+    (folder / "log.csv").write_text(
+        "t,sensor,value\n" + "".join(f"{t},s{k},{value}\n" for t, k, value in readings)
+    )
+    kept = {key: value for key, value in settings.items() if key not in ("source", "rounds")}
+    return kept | {"readings": {"file": str(folder / "log.csv"), "period": 1}}
+
+
+def signal_from(x, rounds):
+    distances = np.hypot(5 + 10 * np.arange(30) - x, 6)
+    return [(t, k, -40 - 20 * np.log10(d)) for t in rounds for k, d in enumerate(distances) if d < 25]
+
+
+def test_a_stray_sensor_does_not_hold_the_track_while_others_hear_a_source(tmp_path):
+    readings = [(t, 2, -66) for t in range(24)] + signal_from(250, range(8, 24))
+    model = {"kind": "signal", "sigma": 3, "sigma_static": 0, "sigma_shared": 0, "reach": 25}
+    _, found = posteriors(recorded(corridor("tree", tmp_path, [], 6, model=model), tmp_path, readings))
+    assert found[24][0].mean[0] == pytest.approx(250, abs=5)
+
+
+def test_a_real_counter_reports_its_background_whatever_its_reach(tmp_path):
+    counts = np.random.default_rng(0).poisson(3, (16, 30))
+    readings = [(t, k, count) for (t, k), count in np.ndenumerate(counts)]
+    track = run_field(recorded(corridor("gateway", tmp_path, [], 4, "counts"), tmp_path, readings)).result[
+        "track"
+    ]
+    assert (track["answered"], track["found"]) == (4, 0)
+
+
+def test_one_huge_reading_costs_its_sensor_one_window(tmp_path):
+    readings = [(t, k, np.hypot(5 + 10 * k - 150, 6)) for t in range(12) for k in range(11, 20)] + [
+        (5, 12, 2**32 - 1)
+    ]
+    settings = corridor("tree", tmp_path, [], 3, model={"kind": "range", "sigma": 1, "sigma_static": 0})
+    track = run_field(recorded(settings, tmp_path, readings)).result["track"]
+    assert (track["found"], track["excluded"]) == (3, {"s12": 1})
+
+
+@pytest.mark.parametrize("forged", [{"suspects": ((-1, 1e6),)}, {"suspects": ((50, 1e6),)}, {"heard": -50}])
+def test_a_fit_by_sensors_that_do_not_exist_is_rejected(monkeypatch, forged):
+    monkeypatch.setattr(TrialWave, "reply", lambda wave: wave.fits[0]._replace(**forged))
+    lie = {"kind": "bias", "sensors": ["s04"], "amount": 30}
+    result = run_field(moving(windows=1, faults=[lie], settle_rounds=50)).result
+    assert sum(agent["messages_rejected"] for agent in result["agents"].values()) > 0
+
+
+def test_a_broad_posterior_over_many_batches_keeps_its_tail():
+    area = {"x": [0, 80], "y": [0, 70], "cell": 1}
+    field = {"model": {"kind": "signal", "sigma": 40}, "sensors": {"count": 12}, "area": area, "seed": 2}
+    assert_central(moving(windows=8, motion={"step": 0.7, "window": WINDOW}, **field))
 
 
 @pytest.mark.parametrize("rule", ["tree", "terms"])
