@@ -1,48 +1,27 @@
-"""Rules in which each sensor's log-likelihood travels in closed form, as its sums."""
+"""The rule in which every sensor gets every term, and scores the hypotheses that it owns."""
 
 import math
-from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from agents.inference.holding import Scoreboard, chunk_for
 from agents.inference.posterior import BINS, Posterior
-from agents.inference.term import Fit, Premise, Term, Trial, cost_rows
+from agents.inference.term import Premise, cost_rows
 from agents.membership import Membership
-from agents.models import Sums
 from agents.models.base import Point
 from agents.protocol.codec import Reader
-from agents.protocol.packing import pack_integers, pack_set, unpack_integers, unpack_set
+from agents.protocol.packing import pack_integers, unpack_integers
 from agents.protocol.scores import Scoring, blur_for
-from agents.protocol.summaries import pack_summary, unpack_summaries
 from agents.protocol.waves import Asking, Wave
 from agents.protocol.wire import require
 from agents.rules.base import kept_bytes
 from agents.rules.budget import SUMS_BYTES, Setting, shared_state
-from agents.rules.exact import ExactRule
-from agents.rules.tracking import LIVE_WITHIN, cost_of_absence, live_peaks
+from agents.rules.gathering import GatherWave, Spread, Summaries, TermRule
+from agents.rules.tracking import LIVE_WITHIN, live_peaks
 
 LONG_SUMMARY = 12  # bytes
 HALO_STEP = 1 / 128  # nats, before it is doubled
-
-
-class Gather(NamedTuple):
-    """What are the sums of every sensor? The source will be looked for in these tiles."""
-
-    scope: bytes = b""
-
-
-class Summaries(NamedTuple):
-    packed: bytes
-    halo: bytes = b""  # the branch's last posterior, where owners outside it need that
-
-
-class Spread(NamedTuple):
-    """Downwards: the sums of every sensor outside the receiver's branch, and the halo that it needs."""
-
-    packed: bytes
-    halo: bytes = b""
 
 
 class Score(NamedTuple):
@@ -62,85 +41,6 @@ class Part(NamedTuple):
     offset: tuple[float, float] = (0.0, 0.0)  # of the mean from the best
     counts: bytes = b""
     peaks: tuple[tuple[int, int], ...] = ()  # where reach is limited: each live tile, and its nats behind
-
-
-class GatherWave(Wave):
-    QUESTION, REPLY = Gather, Summaries
-
-    def __init__(self, rule: "TermRule", question: Gather) -> None:
-        self.rule, rule.scope = rule, unpack_set(question.scope, rule.holding.tiles)
-        self.asked = rule.hearing(or_owning=rule.scope)
-        rule.begin_gathering()
-
-    def add(self, child: int, reply: Summaries) -> None:
-        self.rule.keep(child, reply)
-
-    def finish(self) -> None:
-        self.rule.keep(self.rule.member.index, Summaries(self.rule.own_summary()))
-
-    def reply(self) -> Summaries:
-        return Summaries(b"".join(self.rule.summaries.values()), self.rule.halo_upwards())
-
-
-class TermRule(ExactRule):
-    """The root has every sensor's term, so it needs no wave for a `Trial`."""
-
-    sends_terms = True
-
-    def __init__(self, member: Membership) -> None:
-        super().__init__(member)
-        self.summaries: dict[int, bytes] = {}  # as they came: from this sensor and from each neighbour
-        self.sums: dict[int, Sums] = {}  # read from those, by sensor
-        self.peak_term_bytes = 0
-
-    def begin_gathering(self) -> None:
-        self.peak_term_bytes = max(self.peak_term_bytes, kept_bytes(self.sums))
-        self.summaries, self.sums = {}, {}
-
-    def keep(self, neighbour: int, message: Summaries | Spread) -> None:
-        """A sensor that only passes summaries on has no models to read them by."""
-        if self.member.all_models:
-            self.sums |= unpack_summaries(message.packed, self.member.all_models)
-        self.summaries[neighbour] = message.packed
-
-    def halo_upwards(self) -> bytes:
-        return b""
-
-    def own_summary(self) -> bytes:
-        return pack_summary(self.member.index, self.member.sensor_count, self.term.sums, self.member.model)
-
-    def terms(self) -> list[Term]:
-        """Even its own is read from its summary, so that every sensor works from the very same numbers."""
-        return [self.term_of(at, self.member.all_models[at], self.sums[at]) for at in sorted(self.sums)]
-
-    def prepare(self) -> Asking:
-        yield Gather(pack_set(self.scope, self.holding.tiles))
-
-    def try_out(self, trial: Trial) -> Asking:
-        yield from ()
-        return reduce(Fit.joined, (term.fit(trial) for term in self.terms()), Fit())
-
-    def score_owned(self, premise: Premise, known: Scoreboard) -> Posterior | None:
-        """`known` is the last posterior on the owned tiles and their halo, if the source moves."""
-        ids = self.clear_board(self.tree.owned & self.scope)
-        prior = self.filter.predict(known, self.board.tiles) if self.filter else None
-        return self.holding.score(self.terms(), premise, ids, self.board, prior)
-
-    def absence(self, premise: Premise) -> float | None:
-        terms = [term for term in self.terms() if term.counts_under(premise)]
-        return (
-            -sum(cost_of_absence(term, partial(term.costs, premise=premise)) for term in terms)
-            if terms
-            else None
-        )
-
-    def state(self) -> dict[str, int]:
-        state = super().state()
-        return state | {
-            "model": state["model"]
-            + max(self.peak_term_bytes, kept_bytes(self.sums))
-            + kept_bytes(self.summaries)
-        }
 
 
 class ScoreWave(Wave):

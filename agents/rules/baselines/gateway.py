@@ -4,7 +4,7 @@ from agents.inference.holding import Scoreboard
 from agents.inference.term import Premise
 from agents.protocol.verdict import Verdict
 from agents.protocol.waves import Asking
-from agents.rules.terms import GatherWave, TermRule
+from agents.rules.gathering import GatherWave, TermRule
 
 
 class Gateway(TermRule):

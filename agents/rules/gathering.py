@@ -1,0 +1,110 @@
+"""Rules in which each sensor's log-likelihood travels in closed form, as its sums."""
+
+from functools import partial, reduce
+from typing import NamedTuple
+
+from agents.inference.holding import Scoreboard
+from agents.inference.posterior import Posterior
+from agents.inference.term import Fit, Premise, Term, Trial
+from agents.membership import Membership
+from agents.models import Sums
+from agents.protocol.packing import pack_set, unpack_set
+from agents.protocol.summaries import pack_summary, unpack_summaries
+from agents.protocol.waves import Asking, Wave
+from agents.rules.base import kept_bytes
+from agents.rules.exact import ExactRule
+from agents.rules.tracking import cost_of_absence
+
+
+class Gather(NamedTuple):
+    """What are the sums of every sensor? The source will be looked for in these tiles."""
+
+    scope: bytes = b""
+
+
+class Summaries(NamedTuple):
+    packed: bytes
+    halo: bytes = b""  # the branch's last posterior, where owners outside it need that
+
+
+class Spread(NamedTuple):
+    """Downwards: the sums of every sensor outside the receiver's branch, and the halo that it needs."""
+
+    packed: bytes
+    halo: bytes = b""
+
+
+class GatherWave(Wave):
+    QUESTION, REPLY = Gather, Summaries
+
+    def __init__(self, rule: "TermRule", question: Gather) -> None:
+        self.rule, rule.scope = rule, unpack_set(question.scope, rule.holding.tiles)
+        self.asked = rule.hearing(or_owning=rule.scope)
+        rule.begin_gathering()
+
+    def add(self, child: int, reply: Summaries) -> None:
+        self.rule.keep(child, reply)
+
+    def finish(self) -> None:
+        self.rule.keep(self.rule.member.index, Summaries(self.rule.own_summary()))
+
+    def reply(self) -> Summaries:
+        return Summaries(b"".join(self.rule.summaries.values()), self.rule.halo_upwards())
+
+
+class TermRule(ExactRule):
+    """The root has every sensor's term, so it needs no wave for a `Trial`."""
+
+    sends_terms = True
+
+    def __init__(self, member: Membership) -> None:
+        super().__init__(member)
+        self.summaries: dict[int, bytes] = {}  # as they came: from this sensor and from each neighbour
+        self.sums: dict[int, Sums] = {}  # read from those, by sensor
+        self.peak_term_bytes = 0
+
+    def begin_gathering(self) -> None:
+        self.peak_term_bytes = max(self.peak_term_bytes, kept_bytes(self.sums))
+        self.summaries, self.sums = {}, {}
+
+    def keep(self, neighbour: int, message: Summaries | Spread) -> None:
+        """A sensor that only passes summaries on has no models to read them by."""
+        if self.member.all_models:
+            self.sums |= unpack_summaries(message.packed, self.member.all_models)
+        self.summaries[neighbour] = message.packed
+
+    def halo_upwards(self) -> bytes:
+        return b""
+
+    def own_summary(self) -> bytes:
+        return pack_summary(self.member.index, self.member.sensor_count, self.term.sums, self.member.model)
+
+    def terms(self) -> list[Term]:
+        """Even its own is read from its summary, so that every sensor works from the very same numbers."""
+        return [self.term_of(at, self.member.all_models[at], self.sums[at]) for at in sorted(self.sums)]
+
+    def prepare(self) -> Asking:
+        yield Gather(pack_set(self.scope, self.holding.tiles))
+
+    def try_out(self, trial: Trial) -> Asking:
+        yield from ()
+        return reduce(Fit.joined, (term.fit(trial) for term in self.terms()), Fit())
+
+    def score_owned(self, premise: Premise, known: Scoreboard) -> Posterior | None:
+        """`known` is the last posterior on the owned tiles and their halo, if the source moves."""
+        ids = self.clear_board(self.tree.owned & self.scope)
+        prior = self.filter.predict(known, self.board.tiles) if self.filter else None
+        return self.holding.score(self.terms(), premise, ids, self.board, prior)
+
+    def absence(self, premise: Premise) -> float | None:
+        terms = [term for term in self.terms() if term.counts_under(premise)]
+        costs = [cost_of_absence(term, partial(term.costs, premise=premise)) for term in terms]
+        return -sum(costs) if costs else None
+
+    def state(self) -> dict[str, int]:
+        state = super().state()
+        return state | {
+            "model": state["model"]
+            + max(self.peak_term_bytes, kept_bytes(self.sums))
+            + kept_bytes(self.summaries)
+        }
