@@ -48,7 +48,7 @@ def one_by_one(axes: dict[str, list[str]]) -> float:
     return sum(spent) / len(spent)
 
 
-def main(seeds: int = 10) -> None:
+def main(seeds: int = 4) -> None:
     print("| Sweep | Runs | `inline`, s/run | `processes`, s/run | Ratio | `hypomesh run`, s/run | Ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for title, axes in SWEEPS.items():
