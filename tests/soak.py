@@ -16,7 +16,7 @@ RULES = ["tree", "terms", "gateway"]
 class Trial(NamedTuple):
     confirmed: bool
     distances: list[float]  # the total variation of each answer
-    whole: int  # how many of those had every owner's scores, and not only those of some
+    whole: int  # how many of those reached every owner
     rounds: int  # to settle
 
 
@@ -67,7 +67,8 @@ def distance(world, answer, parts, births):
     apart = np.exp(found) - expected[ids]
     stated = [expected[answer.hypothesis], expected.max()] if answer.hypothesis >= 0 else [0.0]
     worst = max((np.abs(apart).sum() + abs(apart.sum())) / 2, *np.abs(answer.probability - np.array(stated)))
-    return float(worst), len(ids) == len(expected)
+    everyone = int.from_bytes(answer.contributors, "little").bit_count()
+    return float(worst), len(ids) == len(expected) or len(parts) == everyone
 
 
 def trial(settings, schedule, rule):
