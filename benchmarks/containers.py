@@ -46,7 +46,7 @@ def memory(folder: str, env: dict[str, str]) -> tuple[float, float]:
 
     env = env | {"HYPOMESH_ARGS": f"{env['HYPOMESH_ARGS']} --pace 1"}
     output(*UP, "--detach")
-    while "round" not in (log := output(*COMPOSE, "logs", "coordinator")):
+    while "Sensing" not in (log := output(*COMPOSE, "logs", "coordinator")):
         if "Error" in log:
             sys.exit(log)
         time.sleep(0.5)
@@ -100,7 +100,8 @@ def main() -> None:
     print("|---:|---:|---:|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(ROOT / "docker-compose.yml", folder)
-        shutil.copytree(ROOT / "deploy", Path(folder, "deploy"))
+        for extended in "deploy", "emulator/engines":
+            shutil.copytree(ROOT / extended, Path(folder, extended))
         Path(folder, "idle.yml").write_text(json.dumps(IDLE))
         for sensors in arguments.sensors:
             print(measure(sensors, arguments.repeats, folder), flush=True)
