@@ -39,6 +39,7 @@ class Shares:
         self.batch = max(usual, FILTER_BATCH * tracks, count * 2 * backbone.depth // CHECKING_ROUNDS)
 
     def of(self, index: int, children: list[int]) -> Share:
+        is_limited = self.earshot_below[self.backbone.root]
         return Share(
             side=self.tiles.side,
             held=as_bits(set_of(self.held[index])),
@@ -48,7 +49,7 @@ class Shares:
             depth=self.backbone.depth,
             batch=self.batch,
             earshot=as_bits(self.earshot[index]),
-            earshot_below=[as_bits(self.earshot_below[child]) for child in children if any(self.earshot)],
+            earshot_below=[as_bits(self.earshot_below[child]) for child in children if is_limited],
         )
 
     def _earshot(self, model: Model, problem: Problem) -> int:
