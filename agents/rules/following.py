@@ -53,7 +53,6 @@ class Follower:
         before = self._presence_before(number)
         unheard = before.after(math.log(UNHEARD))
         self.presences = {number - 1: before, number: unheard}
-        rule.hearers, rule.scope = rule.member.sensor_count, everything
         if self.model.reach:
             rule.hearers, rule.scope = yield from poll(rule, self.near.pop(number, 0) or everything)
             if not rule.hearers and unheard.chance <= 0.5:
@@ -69,16 +68,19 @@ class Follower:
         can_judge = bool(self.windows.window.spread) or not before.spread(self.motion)
         premise = Premise(from_bits(self.rule.latest.excluded) if self.rule.latest else 0)
         posterior = yield from ask.search(premise)
-        after, account = self._weighed(before, premise, posterior), None
+        log_absent = self.rule.absence(premise)
+        after, account = self._weighed(before, posterior, log_absent), None
         in_doubt = after.chance > 0.5 and self.rule.most_misfit(posterior) > PLAINLY_FITS
         if can_judge and (premise.excluded or in_doubt):
             account = yield from _believable(ask, premise)
-            premise, posterior = account.premise, account.posterior
-            after = self._weighed(before, premise, posterior)
+            if account.premise != premise:
+                premise, posterior = account.premise, account.posterior
+                log_absent = self.rule.absence(premise)
+                after = self._weighed(before, posterior, log_absent)
         answer = Answer(posterior.best, posterior.probability, mean=posterior.mean, region=posterior.region)
         answer = answer._replace(finding="none", excluded=as_bits(premise.excluded))
         if after.chance > 0.5:
-            if can_judge and self.motion.level_spread and self.rule.absence(premise) is not None:
+            if can_judge and self.motion.level_spread and log_absent is not None:
                 after = yield from self._with_level(after, posterior, premise)
             answer = answer._replace(finding="source", sources=((posterior.best, after.level),))
             if account and not account.holds:
@@ -86,9 +88,8 @@ class Follower:
         self.presences[self.windows.number] = after
         return answer
 
-    def _weighed(self, before: Presence, premise: Premise, posterior: Posterior) -> Presence:
-        """After the latest search."""
-        if (log_absent := self.rule.absence(premise)) is None:
+    def _weighed(self, before: Presence, posterior: Posterior, log_absent: float | None) -> Presence:
+        if log_absent is None:
             return before.after(0.0 if self.has_background else math.log(UNHEARD))
         return before.after(posterior.log_mass - log_absent if self.has_background else math.inf)
 

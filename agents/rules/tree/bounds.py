@@ -1,12 +1,13 @@
 """The questions by which `tree` learns which tiles cannot matter."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from agents.arrays import Integers, narrow
+from agents.arrays import Floats, Integers, narrow
 from agents.inference.costs import added, lower_bounds
-from agents.inference.term import Premise
+from agents.inference.term import Premise, Term
 from agents.protocol.bits import are_in, numbers_in
 from agents.protocol.codec import Reader
 from agents.protocol.packing import unpack_set, unpack_tiles
@@ -63,16 +64,22 @@ class BoundingWave(Wave):
         theirs = unpack_bounds(reply.packed, len(self.costs), self.tiles, self.tiling.across, self.share)
         self.costs = added(self.costs, theirs)
         if reply.absent is not None:
-            self.absent = (self.absent or 0.0) + reply.absent
+            self.add_absence(reply.absent)
         self.rule.holding.working(self.kept_bytes + theirs.nbytes)
 
+    def add_absence(self, cost: float) -> None:
+        self.absent = (self.absent or 0.0) + cost
+
     def finish(self) -> None:
-        rule, holding, tiling = self.rule, self.rule.holding, self.tiling
+        rule, tiling = self.rule, self.tiling
         if rule.filter and (owned := are_in(self.tiles, rule.filter.predicted)).any():
             self.costs[0, owned] -= tiling.highest(rule.filter.prior_of(self.tiles[owned]), self.tiles[owned])
-        if not rule.term.counts_under(rule.premise):
-            return
-        own_costs, at_once = rule.own_costs(), max(holding.chunk // tiling.side**2, 1)
+        if (term := rule.term).counts_under(rule.premise):
+            self.add_own(term, rule.costs_of(term))
+
+    def add_own(self, term: Term, own_costs: Callable[[Floats], Floats]) -> None:
+        holding, tiling = self.rule.holding, self.tiling
+        at_once = max(holding.chunk // tiling.side**2, 1)
         for start in range(0, len(self.own), at_once):
             places = self.own[start : start + at_once]
             tiles = self.tiles[places]
@@ -96,11 +103,10 @@ class BoundWave(BoundingWave):
         super().__init__(rule, tiles, own, question.by_all)
         self.asked = sorted({*self.asked, *scored})
 
-    def finish(self) -> None:
-        super().finish()
-        rule = self.rule
-        if rule.filter and rule.term.counts_under(rule.premise):
-            self.absent = (self.absent or 0.0) + cost_of_absence(rule.term, rule.own_costs())
+    def add_own(self, term: Term, own_costs: Callable[[Floats], Floats]) -> None:
+        super().add_own(term, own_costs)
+        if self.rule.filter:
+            self.add_absence(cost_of_absence(term, own_costs))
 
 
 class TightenWave(BoundingWave):

@@ -9,7 +9,7 @@ import numpy as np
 from agents.arrays import Floats, Integers
 from agents.inference.holding import Scoreboard, batch_for, chunk_for
 from agents.inference.posterior import Posterior
-from agents.inference.term import Premise, Trial, cost_rows
+from agents.inference.term import Premise, Term, Trial, cost_rows
 from agents.membership import Membership
 from agents.protocol.bits import are_in, set_of
 from agents.protocol.packing import pack_integers, pack_set, pack_tiles
@@ -89,10 +89,9 @@ class Tree(ExactRule):
         """The children with readings, or with a part of a filter's prior on these tiles."""
         return self.hearing(or_owning=set_of(tiles) if self.silent else 0)
 
-    def own_costs(self) -> Callable[[Floats], Floats]:
+    def costs_of(self, term: Term) -> Callable[[Floats], Floats]:
         """Less their least, so that a sensor that is left out of a sum has nothing against a place."""
-        term, premise = self.term, self.premise
-        envelope = self.member.envelope.astype(float)
+        premise, envelope = self.premise, self.member.envelope.astype(float)
         # It may be at another level, where the mean readings may be anything. `most_misfit` needs that too.
         if self.filter and term.model.law_is_known:
             envelope[[0, 3]] = [[-1e100], [1e100]]
@@ -142,9 +141,7 @@ class Tree(ExactRule):
         tiling, prior = self.holding.tiles, self.holding.prior
         bounds = self.holding.model.scores_of(wave.costs)[0]
         if prior is not None:
-            highest = np.full(tiling.count, -np.inf)
-            np.maximum.at(highest, tiling.of(np.arange(len(prior))), prior)
-            bounds += highest[wave.tiles]
+            bounds += tiling.highest(prior[tiling.cells(wave.tiles)], wave.tiles)
         return np.where(are_in(wave.tiles, self.tree.branch), bounds, -np.inf)
 
     def _check(self, search: Search, tiles: Integers) -> Asking:

@@ -91,8 +91,8 @@ class CheckWave(Wave):
 
     def finish(self) -> None:
         rule = self.rule
-        if rule.term.counts_under(rule.premise):
-            own_costs = rule.own_costs()
+        if (term := rule.term).counts_under(rule.premise):
+            own_costs = rule.costs_of(term)
             for span, points in rule.holding.chunks(self.ids, self.points):
                 self.costs[:, span] = added(self.costs[:, span], own_costs(points))
         if rule.filter and len(owned := self.tiles[are_in(self.tiles, rule.filter.predicted)]):
