@@ -28,9 +28,7 @@ class Scoring(NamedTuple):
     tiling: Tiles
     step: float
     margin: float  # nats below the board's top, from which a hypothesis is hopeless
-    typical: float = (
-        0.0  # nats below the top, of the cells that have most of the mass; others go more coarsely
-    )
+    typical: float = 0.0  # nats below the top, of the cells with most mass; others go more coarsely
     within: float = math.inf  # nats of those; a tile with nothing better is left out
     blur: int = 0
 
@@ -46,9 +44,8 @@ class Scoring(NamedTuple):
         doublings = doublings_for(
             behind[chosen], tiling, LONGEST_STEP / self.step, self.blur * ~are_in(tiles, owned)
         )
-        costs = 1.0 - board.behind[None, tiling.places(tiles, among)].astype(
-            float
-        )  # all zeros would be no sum
+        # From 1, since all zeros would be no sum.
+        costs = 1.0 - board.behind[None, tiling.places(tiles, among)].astype(float)
         return (
             pack_tiles(tiles, tiling.count)
             + (pack_integers(doublings) if tiling.side >= LEAST_PATCH else b"")

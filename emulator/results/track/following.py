@@ -10,10 +10,10 @@ import numpy as np
 
 from agents.arrays import Floats
 from agents.blocks import Report
-from agents.protocol.bits import from_bits, numbers_in
 from agents.telemetry import NOWHERE, place_named
 from agents.wording import counted
 from emulator.results.assessment.region import cells_of, most_probable
+from emulator.results.consensus import members
 from emulator.results.statements import nearest_truth
 from emulator.results.track.errors import Errors
 from emulator.results.track.smoothing import Smoother
@@ -111,7 +111,7 @@ class Track:
         answer, world, counts = window.answer, self.world, self.counts
         found = place_named(answer) != NOWHERE
         counts.update(answered=1, found=found, misfit=answer.finding == "misfit")
-        self.excluded.update(numbers_in(from_bits(answer.excluded)).tolist())
+        self.excluded.update(members(answer.excluded))
         self.lag = max(self.lag, window.known - answer.as_of)
         if self.smoother:
             self._keep(self.smoother.add(window))
